@@ -1,0 +1,1 @@
+//! Bellwire's HTTP API.

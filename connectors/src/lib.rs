@@ -1,0 +1,1 @@
+//! Bellwire's connections to logs, stores and providers.

@@ -1,0 +1,1 @@
+//! Bellwire's decisions, free of I/O and clocks.

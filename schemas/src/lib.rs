@@ -1,0 +1,1 @@
+//! Bellwire's records and their codecs.

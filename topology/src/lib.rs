@@ -1,0 +1,1 @@
+//! Bellwire's topics, groups and stages.
