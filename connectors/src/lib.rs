@@ -1,1 +1,3 @@
 //! Bellwire's connections to logs, stores and providers.
+
+pub mod providers;

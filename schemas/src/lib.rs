@@ -1,1 +1,35 @@
 //! Bellwire's records and their codecs.
+
+pub mod address;
+pub mod avro;
+pub mod internal;
+pub mod json;
+
+mod batch;
+mod content;
+mod digest;
+mod names;
+mod outcome;
+mod quantity;
+mod receipt;
+mod request;
+mod status;
+mod suppression;
+mod time;
+mod verdict;
+
+pub use batch::{Batch, Message, Origin, Recipient, Source, Subject};
+pub use content::{Content, JsonObject};
+pub use digest::Digest;
+pub use names::{Channel, ChannelChoice, Lane};
+pub use outcome::{Outcome, Report, Target};
+pub use quantity::{Rate, Secret};
+pub use receipt::Receipt;
+pub use request::{Rejection, SendRequest, To};
+pub use status::{Reason, Status};
+pub use suppression::{Suppression, SuppressionKind, SuppressionRequest};
+pub use time::{Millis, Span};
+pub use verdict::{Fault, Verdict};
+
+/// A short string, which up to 24 bytes needs no allocation.
+pub type Name = compact_str::CompactString;

@@ -1,0 +1,165 @@
+//! Avro with the schema registry's framing: a zero byte, a four-byte schema id, then the datum.
+
+use std::sync::LazyLock;
+
+use apache_avro::{
+    Schema, reader::datum::GenericDatumReader, schema::Name as SchemaName,
+    writer::datum::GenericDatumWriter,
+};
+use serde::Serialize;
+
+use crate::{Receipt, Rejection, SendRequest};
+
+pub const SEND_REQUEST: &str = include_str!("../send_request.avsc");
+pub const RECEIPT: &str = include_str!("../receipt.avsc");
+
+static SEND_REQUEST_SCHEMA: LazyLock<Schema> = LazyLock::new(|| own_schema(SEND_REQUEST));
+static RECEIPT_SCHEMA: LazyLock<Schema> = LazyLock::new(|| own_schema(RECEIPT));
+
+fn own_schema(text: &str) -> Schema {
+    // A length read from a damaged record must not become an allocation.
+    apache_avro::util::max_allocation_bytes(4 << 20);
+    // Times and raw fields are text in Avro, as they are in JSON.
+    apache_avro::util::set_serde_human_readable(true);
+    Schema::parse_str(text).expect("the built-in schemas are valid")
+}
+
+/// The schema id and the datum, if the bytes are framed. JSON never starts with a zero byte.
+pub fn unframe(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (id, datum) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
+    Some((u32::from_be_bytes(*id), datum))
+}
+
+fn frame(writer: &GenericDatumWriter, schema_id: u32, datum: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(256);
+    bytes.push(0);
+    bytes.extend(schema_id.to_be_bytes());
+    writer.write_ser(&mut bytes, datum).expect("the type matches its built-in schema");
+    bytes
+}
+
+/// Reads requests that were written with one schema.
+pub struct RequestReader {
+    direct: GenericDatumReader<'static>,
+    resolving: GenericDatumReader<'static>,
+    /// Reading straight into the struct is several times quicker, but cannot skip or promote a
+    /// field. The first record that needs either settles it for the schema.
+    needs_resolving: bool,
+}
+
+impl RequestReader {
+    /// Keep one for each schema id: the parsed schema lives as long as the process.
+    pub fn new(writer_schema: &str) -> Result<Self, Rejection> {
+        let ours = &*SEND_REQUEST_SCHEMA;
+        let unusable = |why| Rejection::unreadable(format_args!("unusable writer schema: {why}"));
+        let theirs = Schema::parse_str(writer_schema).map_err(unusable)?;
+        if is_recursive(&theirs, &mut Vec::new()) {
+            return Err(Rejection::unreadable("the writer schema nests a record in itself"));
+        }
+        let theirs = &*Box::leak(Box::new(theirs));
+        let reader = || GenericDatumReader::builder(theirs);
+        Ok(Self {
+            direct: reader().build().map_err(unusable)?,
+            resolving: reader().reader_schema(ours).build().map_err(unusable)?,
+            needs_resolving: false,
+        })
+    }
+
+    pub fn read(&mut self, datum: &[u8]) -> Result<SendRequest, Rejection> {
+        if !self.needs_resolving
+            && let Ok(request) = self.direct.read_deser(&mut &*datum)
+        {
+            return Ok(request);
+        }
+        let value = self.resolving.read_value(&mut &*datum).map_err(|error| {
+            Rejection::unreadable(format_args!("not an Avro send request: {error}"))
+        })?;
+        let request = apache_avro::from_value(&value).map_err(|why| Rejection::invalid("", why))?;
+        self.needs_resolving = true;
+        Ok(request)
+    }
+}
+
+/// The decoder follows such a schema as deep as a record says, until the stack runs out.
+fn is_recursive<'s>(schema: &'s Schema, within: &mut Vec<&'s SchemaName>) -> bool {
+    match schema {
+        Schema::Ref { name } => within.contains(&name),
+        Schema::Array(array) => is_recursive(&array.items, within),
+        Schema::Map(map) => is_recursive(&map.types, within),
+        Schema::Union(union) => union.variants().iter().any(|it| is_recursive(it, within)),
+        Schema::Record(record) => {
+            within.push(&record.name);
+            let found = record.fields.iter().any(|field| is_recursive(&field.schema, within));
+            within.pop();
+            found
+        }
+        _ => false,
+    }
+}
+
+pub struct ReceiptWriter {
+    writer: GenericDatumWriter<'static>,
+    schema_id: u32,
+}
+
+impl ReceiptWriter {
+    /// `schema_id` is what the registry calls [`RECEIPT`].
+    pub fn new(schema_id: u32) -> Self {
+        let writer = GenericDatumWriter::builder(&RECEIPT_SCHEMA).build();
+        Self { writer: writer.expect("the built-in schemas are valid"), schema_id }
+    }
+
+    pub fn write(&self, receipt: &Receipt) -> Vec<u8> {
+        frame(&self.writer, self.schema_id, &AvroReceipt::from(receipt))
+    }
+}
+
+/// Enums are plain strings in Avro, so that a new status or reason breaks no consumer.
+#[derive(Serialize)]
+#[serde(rename = "Receipt")]
+struct AvroReceipt<'a> {
+    event_id: &'a str,
+    service: &'a str,
+    id: &'a str,
+    campaign: Option<&'a str>,
+    category: &'a str,
+    lane: &'a str,
+    user: Option<&'a str>,
+    channel: Option<&'a str>,
+    provider: Option<&'a str>,
+    address_hash: Option<&'a str>,
+    status: &'a str,
+    reason: Option<&'a str>,
+    detail: Option<&'a str>,
+    attempt: i32,
+    provider_id: Option<&'a str>,
+    delivery_tracked: bool,
+    at: i64,
+}
+
+impl<'a> From<&'a Receipt> for AvroReceipt<'a> {
+    fn from(receipt: &'a Receipt) -> Self {
+        Self {
+            event_id: &receipt.event_id,
+            service: &receipt.service,
+            id: &receipt.id,
+            campaign: receipt.campaign.as_deref(),
+            category: &receipt.category,
+            lane: receipt.lane.as_str(),
+            user: receipt.user.as_deref(),
+            channel: receipt.channel.map(|channel| channel.as_str()),
+            provider: receipt.provider.as_deref(),
+            address_hash: receipt.address_hash.as_deref(),
+            status: receipt.status.as_str(),
+            reason: receipt.reason.map(|reason| reason.as_str()),
+            detail: receipt.detail.as_deref(),
+            attempt: receipt.attempt.into(),
+            provider_id: receipt.provider_id.as_deref(),
+            delivery_tracked: receipt.delivery_tracked,
+            at: receipt.at.0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,105 @@
+//! Messages on their way to one provider.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Content, Digest, Lane, Millis, Name, Reason};
+
+/// One record of a deliver topic, or one entry of waiting work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub messages: Vec<Message>,
+}
+
+impl Batch {
+    pub const MOST_RECIPIENTS: usize = 500;
+
+    pub fn recipients(&self) -> usize {
+        self.messages.iter().map(|message| message.recipients.len()).sum()
+    }
+}
+
+/// One content and everyone in the batch who gets it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub subject: Subject,
+    pub content: Content,
+    pub transactional: bool,
+    pub expires_at: Millis,
+    pub recipients: Vec<Recipient>,
+}
+
+impl Message {
+    pub fn for_recipients(&self, recipients: Vec<Recipient>) -> Self {
+        Self { subject: self.subject.clone(), content: self.content.clone(), recipients, ..*self }
+    }
+
+    /// The same on every attempt, so that a device shows a repeat only once.
+    pub fn collapse_id(&self) -> String {
+        let Subject { service, id, category, .. } = &self.subject;
+        self.content.collapse_key.clone().unwrap_or_else(|| {
+            Digest::of_parts(&[service.as_bytes(), id.as_bytes(), category.as_bytes()]).to_string()
+        })
+    }
+}
+
+/// What every receipt of a message repeats.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Subject {
+    pub service: Name,
+    /// The request's id, or the campaign's name.
+    pub id: Name,
+    pub category: Name,
+    pub lane: Lane,
+    pub taken_at: Millis,
+    pub origin: Origin,
+    /// The route partition that owns the recipients. Their outcomes go to the same number.
+    pub home: u32,
+    /// Zero, and one more for each replay.
+    pub generation: u16,
+}
+
+impl Subject {
+    pub fn campaign(&self) -> Option<&str> {
+        matches!(self.origin.source, Source::Audience { .. }).then_some(&self.id)
+    }
+}
+
+/// Where the record that a message came from lies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    pub source: Source,
+    pub partition: u32,
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Source {
+    Send(Lane),
+    /// A chunk of a staged audience. Unlike a name, the number is never used again.
+    Audience {
+        campaign: u64,
+    },
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Send(Lane::default())
+    }
+}
+
+/// One address of one person.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recipient {
+    pub user: Option<Name>,
+    /// In its canonical spelling.
+    pub address: String,
+    pub registered_at: Option<Millis>,
+    /// The person's place in the origin record: zero for a request.
+    pub seat: u32,
+    /// Requests made so far.
+    pub attempts: u16,
+    /// Of those, the ones that failed while the provider took other messages.
+    pub strikes: u8,
+    /// What the last `deferred` receipt said, so that the next retry does not say it again.
+    pub deferred_for: Option<Reason>,
+}

@@ -1,0 +1,81 @@
+//! What became of a message, and why.
+
+use crate::names::named_enum;
+
+named_enum! {
+    /// A notification's status is the first in this order that any of its addresses has.
+    Status {
+        Opened = "opened",
+        Delivered = "delivered",
+        Accepted = "accepted",
+        Deferred = "deferred",
+        /// Seen in look-ups and counts, never as a receipt.
+        Queued = "queued",
+        Failed = "failed",
+        Suppressed = "suppressed",
+        Expired = "expired",
+        Cancelled = "cancelled",
+        Rejected = "rejected",
+        Duplicate = "duplicate",
+    }
+}
+
+impl Status {
+    /// Whether the pipeline still has the message in hand.
+    pub const fn is_pending(self) -> bool {
+        matches!(self, Self::Queued | Self::Deferred)
+    }
+}
+
+named_enum! {
+    Reason {
+        Unreadable = "unreadable",
+        InvalidRequest = "invalid_request",
+        UnknownService = "unknown_service",
+        UnknownCategory = "unknown_category",
+        NotAllowed = "not_allowed",
+        NoAddress = "no_address",
+        NoProvider = "no_provider",
+        OptedOut = "opted_out",
+        DeadAddress = "dead_address",
+        LifetimeOver = "lifetime_over",
+        Scheduled = "scheduled",
+        Throttled = "throttled",
+        ProviderError = "provider_error",
+        ProviderUnreachable = "provider_unreachable",
+        ProviderMisconfigured = "provider_misconfigured",
+        Timeout = "timeout",
+        BadAddress = "bad_address",
+        BadPayload = "bad_payload",
+        PayloadTooLarge = "payload_too_large",
+        OutOfAttempts = "out_of_attempts",
+    }
+}
+
+impl Reason {
+    /// For people reading `bellwire status`.
+    pub const fn in_words(self) -> &'static str {
+        match self {
+            Self::Unreadable => "the record could not be read",
+            Self::InvalidRequest => "a field of the request is not valid",
+            Self::UnknownService => "the service is not in the configuration",
+            Self::UnknownCategory => "the category is not in the configuration",
+            Self::NotAllowed => "the service may not send in this category",
+            Self::NoAddress => "the person has no address on the category's channels",
+            Self::NoProvider => "no provider serves the person's channels",
+            Self::OptedOut => "the person opted out",
+            Self::DeadAddress => "the provider says that the address no longer exists",
+            Self::LifetimeOver => "its lifetime ended before it could be sent",
+            Self::Scheduled => "it is waiting for its send_at time",
+            Self::Throttled => "the provider asked for a slower pace",
+            Self::ProviderError => "the provider answered with an error of its own",
+            Self::ProviderUnreachable => "the provider could not be reached",
+            Self::ProviderMisconfigured => "the provider refuses the configured credentials or app",
+            Self::Timeout => "the provider did not answer in time",
+            Self::BadAddress => "the provider does not know the address for this app",
+            Self::BadPayload => "the provider refuses the content",
+            Self::PayloadTooLarge => "the content is too large for the channel",
+            Self::OutOfAttempts => "the provider kept failing on this message while it took others",
+        }
+    }
+}
