@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/stack, scripts/tools and scripts/test share. Only results go to stdout.
+# What the scripts in this folder share. Only results go to stdout.
 
 shopt -s inherit_errexit
 
@@ -9,6 +9,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/bellwire
 say() { echo "${0##*/}: $*" >&2; }
 die() { say "$*"; exit 1; }
 have() { command -v "$1" >/dev/null; }
+step() { say "$*"; "$@"; }
 print_export() { printf 'export %s=%q\n' "$1" "$2"; }
 
 # apt_install PACKAGE...: installs Debian packages, or names them where that is not possible.
