@@ -1,3 +1,4 @@
 //! Bellwire's connections to logs, stores and providers.
 
 pub mod providers;
+pub mod tls;

@@ -1,5 +1,9 @@
 //! Providers: each turns a message into a request, and the reply into a [`Verdict`].
 
+pub mod apns;
+pub mod fcm;
+mod settings;
+
 use std::{
     any::Any,
     task::{Context, Poll},
@@ -7,6 +11,7 @@ use std::{
 
 use bellwire_schemas::{Fault, Lane, Message, Millis, Recipient, Verdict};
 use futures_util::future::BoxFuture;
+pub use settings::{Kind, ProviderSettings};
 
 /// A message in one provider's wire format, built once for all its recipients.
 pub type Payload = Box<dyn Any + Send>;

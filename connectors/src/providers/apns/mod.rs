@@ -1,0 +1,5 @@
+//! Apple Push Notification service.
+
+mod settings;
+
+pub use settings::{ApnsSettings, Environment};

@@ -1,0 +1,75 @@
+//! A `[providers.NAME]` table, and the list of kinds.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use bellwire_schemas::{Channel, Rate};
+use serde::Deserialize;
+
+use super::{Provider, apns::ApnsSettings, fcm::FcmSettings};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderSettings {
+    /// Across all workers.
+    pub rate: Option<Rate>,
+    pub partitions: Option<u32>,
+    pub kind: Kind,
+}
+
+impl ProviderSettings {
+    pub fn channel(&self) -> Channel {
+        self.kind.account().channel()
+    }
+
+    /// The configured rate, or else the provider's own quota.
+    pub fn rate(&self) -> Rate {
+        self.rate.unwrap_or_else(|| self.kind.account().quota())
+    }
+
+    /// Reads and validates the key files. It needs neither the network nor a runtime.
+    pub fn open(&self) -> Result<Box<dyn Provider>> {
+        self.kind.account().open()
+    }
+
+    /// Tries the connection and the credentials without notifying anybody, and says what that proved.
+    pub async fn check(&self) -> Result<String> {
+        self.kind.account().check().await
+    }
+}
+
+/// What the settings of each kind of provider can do.
+#[async_trait]
+pub(super) trait Account: Sync {
+    fn channel(&self) -> Channel;
+
+    fn quota(&self) -> Rate {
+        Rate::MAX
+    }
+
+    fn open(&self) -> Result<Box<dyn Provider>>;
+
+    async fn check(&self) -> Result<String>;
+}
+
+macro_rules! kinds {
+    ($($variant:ident($settings:ty),)+) => {
+        #[derive(Clone, Debug, Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        pub enum Kind {
+            $($variant($settings),)+
+        }
+
+        impl Kind {
+            fn account(&self) -> &dyn Account {
+                match self {
+                    $(Self::$variant(settings) => settings,)+
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    Apns(ApnsSettings),
+    Fcm(FcmSettings),
+}
