@@ -1,1 +1,3 @@
 //! Bellwire's decisions, free of I/O and clocks.
+
+pub mod fold;

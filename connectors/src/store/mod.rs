@@ -1,0 +1,74 @@
+//! Delivery state: every outcome of the retention period, found by id or by user.
+
+mod layout;
+mod projection;
+mod settings;
+mod sqlite;
+
+use std::{path::Path, sync::Arc};
+
+use async_trait::async_trait;
+use bellwire_schemas::Report;
+
+use projection::Projection;
+pub use settings::StoreSettings;
+
+/// The most notifications on a page of history.
+pub const MOST_PER_PAGE: usize = 500;
+/// The most outcomes that one look-up reads.
+pub const MOST_OUTCOMES: usize = 10_000;
+
+/// Every call ends within a bounded time.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Stores all the outcomes or fails. Repeating a call, whole or in part and in any order,
+    /// changes nothing that a look-up sees.
+    async fn record(&self, reports: Arc<[Report]>) -> Result<(), StoreError>;
+
+    /// A request's outcomes for all its people: the oldest [`MOST_OUTCOMES`], if it has more.
+    async fn by_id(&self, service: &str, id: &str) -> Result<Vec<Report>, StoreError>;
+
+    /// The outcomes of up to `limit` notifications (brought within 1 to [`MOST_PER_PAGE`]), newest
+    /// first. `cursor` is the `next` of the page before.
+    async fn by_user(
+        &self,
+        user: &str,
+        service: Option<&str>,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Page, StoreError>;
+
+    async fn ping(&self) -> Result<(), StoreError>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Page {
+    pub reports: Vec<Report>,
+    /// Absent on the last page. Other pages too may be short.
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// Worth trying again.
+    #[error("the state store is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the cursor is not the `next` of an earlier page")]
+    BadCursor,
+}
+
+/// Creates what is missing. It does not wait for a CQL server: calls fail until one answers.
+pub async fn open(settings: &StoreSettings, data_dir: &Path) -> anyhow::Result<Arc<dyn Store>> {
+    settings.validate()?;
+    let retention = settings.retention.0;
+    anyhow::ensure!(settings.nodes.is_empty(), "this build has no CQL store");
+    let tables = sqlite::Sqlite::open(data_dir, retention).await?;
+    Ok(Arc::new(Projection { tables, retention }))
+}
+
+/// Tests the settings and what they point at, changing nothing. Says in a line what it found.
+pub async fn check(settings: &StoreSettings, data_dir: &Path) -> anyhow::Result<String> {
+    settings.validate()?;
+    anyhow::ensure!(settings.nodes.is_empty(), "this build has no CQL store");
+    sqlite::check(data_dir).await
+}

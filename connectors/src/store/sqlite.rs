@@ -1,0 +1,277 @@
+//! The embedded store.
+//!
+//! In one index over all users, each outcome would dirty a page of its own. So outcomes are
+//! appended, and indexed within *segments*: a write touches only the last segment's few megabytes
+//! however large the file is, and a look-up probes each segment once.
+
+use std::{
+    ops::Range,
+    path::Path,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use bellwire_schemas::{Millis, Report};
+use rusqlite::{
+    Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
+};
+use tokio::{sync::Mutex, task::spawn_blocking};
+
+use super::{
+    layout::{self, FORMAT, Index, Owner, Period, Place, Row},
+    projection::Tables,
+};
+
+pub const FILE: &str = "store.db";
+/// Larger segments make writes dearer, and smaller ones look-ups.
+const SEGMENT_ROWS: i64 = 65_536;
+/// A quiet store closes segments by age instead, since only whole ones are trimmed.
+const SEGMENTS_PER_RETENTION: u32 = 30;
+const READERS: usize = 4;
+
+// The log's position is committed once a write returns, so a write must survive a power cut.
+const WRITER: &str = "
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA cache_size = -16000;
+    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA journal_size_limit = 67108864;";
+
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS outcomes (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS lookup (
+        owner INTEGER, place INTEGER, outcome INTEGER, PRIMARY KEY (owner, place, outcome)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS segments (
+        id INTEGER PRIMARY KEY, opened_at INTEGER NOT NULL, newest_message INTEGER NOT NULL,
+        first_outcome INTEGER NOT NULL, next_outcome INTEGER NOT NULL
+    );";
+
+/// `lookup.owner` is the segment's id, then this many bits of the owner's digest.
+const OWNER_BITS: u32 = 40;
+
+type Shared = Arc<Mutex<Connection>>;
+
+pub struct Sqlite {
+    readers: Vec<Shared>,
+    writer: Shared,
+    segment_age: Duration,
+}
+
+impl Sqlite {
+    pub async fn open(data_dir: &Path, retention: Duration) -> anyhow::Result<Arc<Self>> {
+        let (folder, path) = (data_dir.to_owned(), data_dir.join(FILE));
+        let context = format!("cannot open the store {}", path.display());
+        let segment_age = retention / SEGMENTS_PER_RETENTION;
+        let opened = spawn_blocking(move || {
+            std::fs::create_dir_all(folder)?;
+            let writer = Connection::open(&path)?;
+            check_format(&writer)?;
+            writer.execute_batch(&format!("{WRITER} {SCHEMA} PRAGMA user_version = {FORMAT};"))?;
+            let share = |connection| Arc::new(Mutex::new(connection));
+            let readers = (0..READERS).map(|_| reader(&path).map(share));
+            let readers = readers.collect::<Result<_, _>>()?;
+            anyhow::Ok(Self { readers, writer: share(writer), segment_age })
+        });
+        let store = Arc::new(opened.await?.context(context)?);
+        tokio::spawn(keep_trimmed(Arc::downgrade(&store.writer), retention));
+        Ok(store)
+    }
+
+    fn reader(&self) -> &Shared {
+        let idle = self.readers.iter().find(|reader| reader.try_lock().is_ok());
+        idle.unwrap_or_else(|| &self.readers[fastrand::usize(..READERS)])
+    }
+}
+
+pub async fn check(data_dir: &Path) -> anyhow::Result<String> {
+    let path = data_dir.join(FILE);
+    spawn_blocking(move || {
+        if !path.try_exists()? {
+            return Ok(format!("embedded; {} will be created", path.display()));
+        }
+        let checked = reader(&path).map_err(Into::into).and_then(|it| check_format(&it));
+        checked.with_context(|| format!("cannot read the store {}", path.display()))?;
+        Ok(format!("embedded, in {}", path.display()))
+    })
+    .await?
+}
+
+#[async_trait]
+impl Tables for Sqlite {
+    async fn write(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()> {
+        let segment_age = self.segment_age;
+        transact(&self.writer, move |to| append(to, &reports, period, segment_age)).await
+    }
+
+    async fn scan(
+        &self,
+        owner: Owner,
+        places: Range<Place>,
+        most: usize,
+    ) -> anyhow::Result<Vec<Row>> {
+        let order = match owner.index {
+            Index::ById => "ASC",
+            Index::ByUser => "DESC",
+        };
+        // CROSS JOIN fixes the order of the loops: one probe for each segment.
+        let query = format!(
+            "SELECT place, body FROM (
+                 SELECT place, outcome FROM segments CROSS JOIN lookup
+                 WHERE owner = (segments.id << {OWNER_BITS} | ?1) AND place >= ?2 AND place < ?3
+                 ORDER BY place {order} LIMIT ?4
+             ) CROSS JOIN outcomes ON outcomes.id = outcome ORDER BY place {order}"
+        );
+        run(self.reader(), move |connection| {
+            let values = [owner_bits(owner), places.start.0, places.end.0, most as i64];
+            let decode =
+                |row: &rusqlite::Row| Row::decode(Place(row.get(0)?), row.get_ref(1)?.as_blob()?);
+            connection.prepare_cached(&query)?.query_and_then(values, decode)?.collect()
+        })
+        .await
+    }
+
+    async fn ping(&self) -> anyhow::Result<()> {
+        run(self.reader(), |connection| check_format(connection)).await
+    }
+}
+
+fn reader(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags(path, flags)
+}
+
+fn check_format(connection: &Connection) -> anyhow::Result<()> {
+    layout::refuse_newer(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
+}
+
+/// Callers queue for the connection before taking a thread, so abandoned calls do not pile up.
+async fn run<T: Send + 'static>(
+    connection: &Shared,
+    work: impl FnOnce(&mut Connection) -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    let mut connection = connection.clone().lock_owned().await;
+    spawn_blocking(move || work(&mut connection)).await?
+}
+
+async fn transact<T: Send + 'static>(
+    writer: &Shared,
+    work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    run(writer, |connection| {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let done = work(&transaction)?;
+        transaction.commit()?;
+        Ok(done)
+    })
+    .await
+}
+
+/// The top bit tells an id from a user.
+fn owner_bits(owner: Owner) -> i64 {
+    let hash = u128::from_be_bytes(owner.digest.0) >> (128 - (OWNER_BITS - 1));
+    (owner.index as i64) << (OWNER_BITS - 1) | hash as i64
+}
+
+struct Segment {
+    id: i64,
+    opened_at: Millis,
+    newest_message: Millis,
+    outcomes: Range<i64>,
+}
+
+impl Segment {
+    fn find(within: &Transaction, clause: &str, value: i64) -> rusqlite::Result<Option<Self>> {
+        let query = format!("SELECT * FROM segments {clause}");
+        let read = |row: &rusqlite::Row| {
+            let (id, opened_at, newest, first, next) = row.try_into()?;
+            let (opened_at, newest_message) = (Millis(opened_at), Millis(newest));
+            Ok(Self { id, opened_at, newest_message, outcomes: first..next })
+        };
+        within.prepare_cached(&query)?.query_row([value], read).optional()
+    }
+
+    fn for_writing(within: &Transaction, now: Millis, age: Duration) -> rusqlite::Result<Self> {
+        let (id, next) = match Self::find(within, "ORDER BY id DESC LIMIT ?", 1)? {
+            Some(last) if last.has_room() && now < last.opened_at + age => return Ok(last),
+            Some(last) => (last.id + 1, last.outcomes.end),
+            None => (0, 0),
+        };
+        Ok(Self { id, opened_at: now, newest_message: Millis(0), outcomes: next..next })
+    }
+
+    fn has_room(&self) -> bool {
+        self.outcomes.end - self.outcomes.start < SEGMENT_ROWS
+    }
+}
+
+fn append(
+    to: &Transaction,
+    reports: &[Report],
+    period: Period,
+    segment_age: Duration,
+) -> rusqlite::Result<()> {
+    let mut entries = layout::entries(reports, period).peekable();
+    let mut add_outcome = to.prepare_cached("INSERT INTO outcomes VALUES (?, ?)")?;
+    let mut add_key = to.prepare_cached("INSERT INTO lookup VALUES (?, ?, ?)")?;
+    while entries.peek().is_some() {
+        let mut segment = Segment::for_writing(to, period.now, segment_age)?;
+        let mut keys = Vec::new();
+        while segment.has_room()
+            && let Some(entry) = entries.next()
+        {
+            let id = segment.outcomes.end;
+            add_outcome.execute(params![id, entry.body()])?;
+            for (owner, place) in entry.filed_under() {
+                keys.push([segment.id << OWNER_BITS | owner_bits(owner), place.0, id]);
+            }
+            segment.outcomes.end += 1;
+            // One message dated in the future must not keep its whole segment alive.
+            let taken_at = entry.subject.taken_at.min(period.now);
+            segment.newest_message = segment.newest_message.max(taken_at);
+        }
+        keys.sort_unstable_by_key(|key| key[0]);
+        for key in keys {
+            add_key.execute(key)?;
+        }
+        let Segment { id, opened_at, newest_message, outcomes } = segment;
+        to.prepare_cached("REPLACE INTO segments VALUES (?, ?, ?, ?, ?)")?.execute([
+            id,
+            opened_at.0,
+            newest_message.0,
+            outcomes.start,
+            outcomes.end,
+        ])?;
+    }
+    Ok(())
+}
+
+/// Removes a segment at a time, so that writes get their turn in between.
+async fn keep_trimmed(writer: Weak<Mutex<Connection>>, retention: Duration) {
+    let pause = retention.clamp(Duration::from_secs(1), Duration::from_secs(60));
+    while let Some(writer) = writer.upgrade() {
+        let start = Period::ending_now(retention).start;
+        match transact(&writer, move |from| trim_one(from, start)).await {
+            Ok(true) => continue,
+            Ok(false) => {}
+            Err(error) => tracing::warn!("cannot trim the store: {error:#}"),
+        }
+        drop(writer);
+        tokio::time::sleep(pause).await;
+    }
+}
+
+fn trim_one(from: &Transaction, start: Millis) -> rusqlite::Result<bool> {
+    let Some(Segment { id, outcomes, .. }) =
+        Segment::find(from, "WHERE newest_message < ? LIMIT 1", start.0)?
+    else {
+        return Ok(false);
+    };
+    let owners = [id << OWNER_BITS, (id + 1) << OWNER_BITS];
+    from.execute("DELETE FROM lookup WHERE owner >= ? AND owner < ?", owners)?;
+    from.execute("DELETE FROM outcomes WHERE id >= ? AND id < ?", [outcomes.start, outcomes.end])?;
+    from.execute("DELETE FROM segments WHERE id = ?", [id])?;
+    Ok(true)
+}
