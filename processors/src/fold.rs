@@ -159,7 +159,8 @@ fn events(reports: Vec<Report>) -> Vec<Event> {
         }));
     }
     fn order(event: &Event) -> impl Ord {
-        (event.name(), event.taken_at, &event.receipt.event_id, event.receipt.at)
+        let Receipt { event_id, at, .. } = &event.receipt;
+        (event.name(), event.taken_at, event.seniority(), event_id, at)
     }
     events.sort_by(|one, other| order(one).cmp(&order(other)));
     events.dedup_by(|one, other| one.receipt.event_id == other.receipt.event_id);
@@ -209,3 +210,6 @@ fn holding(events: &[Event]) -> impl Iterator<Item = Standing> {
         kept.chain(whole)
     })
 }
+
+#[cfg(test)]
+mod tests;

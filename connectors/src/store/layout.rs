@@ -17,12 +17,22 @@ pub fn refuse_newer(format: i32) -> anyhow::Result<()> {
     Ok(())
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Index {
-    /// Read oldest first, so that a flood of repeats cannot hide the original.
     ById,
-    /// Read newest first.
     ByUser,
+}
+
+impl Index {
+    pub const ALL: [Self; 2] = [Self::ById, Self::ByUser];
+
+    /// An id is read oldest first, so that a flood of repeats cannot hide the original.
+    pub fn order(self) -> &'static str {
+        match self {
+            Self::ById => "ASC",
+            Self::ByUser => "DESC",
+        }
+    }
 }
 
 /// The id or the user that a look-up asks for.

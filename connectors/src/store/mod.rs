@@ -1,16 +1,19 @@
 //! Delivery state: every outcome of the retention period, found by id or by user.
 
+mod cql;
 mod layout;
 mod projection;
 mod settings;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use bellwire_schemas::Report;
 
-use projection::Projection;
+use projection::{Projection, Tables};
 pub use settings::StoreSettings;
 
 /// The most notifications on a page of history.
@@ -61,14 +64,18 @@ pub enum StoreError {
 pub async fn open(settings: &StoreSettings, data_dir: &Path) -> anyhow::Result<Arc<dyn Store>> {
     settings.validate()?;
     let retention = settings.retention.0;
-    anyhow::ensure!(settings.nodes.is_empty(), "this build has no CQL store");
-    let tables = sqlite::Sqlite::open(data_dir, retention).await?;
+    let tables: Arc<dyn Tables> = match settings.nodes.is_empty() {
+        true => sqlite::Sqlite::open(data_dir, retention).await?,
+        false => cql::Cql::open(settings)?,
+    };
     Ok(Arc::new(Projection { tables, retention }))
 }
 
 /// Tests the settings and what they point at, changing nothing. Says in a line what it found.
 pub async fn check(settings: &StoreSettings, data_dir: &Path) -> anyhow::Result<String> {
     settings.validate()?;
-    anyhow::ensure!(settings.nodes.is_empty(), "this build has no CQL store");
-    sqlite::check(data_dir).await
+    match settings.nodes.is_empty() {
+        true => sqlite::check(data_dir).await,
+        false => cql::check(settings).await,
+    }
 }

@@ -24,7 +24,7 @@ pub struct StoreSettings {
     pub retention: Span,
     pub username: Option<String>,
     pub password: Option<Secret>,
-    /// Turns on TLS, trusting the authorities in this PEM file.
+    /// Turns on TLS, trusting the authorities in this PEM file besides the system's.
     pub ca_file: Option<PathBuf>,
     /// CQL batches that one process has in flight.
     pub write_concurrency: NonZeroU16,
@@ -58,7 +58,8 @@ impl StoreSettings {
              digits or underscores"
         );
         // A look-up on CQL asks once for each day.
-        ensure!(self.retention.0 <= 400 * DAY, "store.retention is at most 400d");
+        let allowed = Duration::from_secs(1)..=400 * DAY;
+        ensure!(allowed.contains(&self.retention.0), "store.retention must be from 1s to 400d");
         ensure!(
             self.username.is_some() == self.password.is_some(),
             "store.username and store.password go together: give both or neither"

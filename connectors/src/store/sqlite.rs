@@ -20,13 +20,13 @@ use rusqlite::{
 use tokio::{sync::Mutex, task::spawn_blocking};
 
 use super::{
-    layout::{self, FORMAT, Index, Owner, Period, Place, Row},
+    layout::{self, FORMAT, Owner, Period, Place, Row},
     projection::Tables,
 };
 
 pub const FILE: &str = "store.db";
 /// Larger segments make writes dearer, and smaller ones look-ups.
-const SEGMENT_ROWS: i64 = 65_536;
+pub const SEGMENT_ROWS: i64 = 65_536;
 /// A quiet store closes segments by age instead, since only whole ones are trimmed.
 const SEGMENTS_PER_RETENTION: u32 = 30;
 const READERS: usize = 4;
@@ -112,10 +112,7 @@ impl Tables for Sqlite {
         places: Range<Place>,
         most: usize,
     ) -> anyhow::Result<Vec<Row>> {
-        let order = match owner.index {
-            Index::ById => "ASC",
-            Index::ByUser => "DESC",
-        };
+        let order = owner.index.order();
         // CROSS JOIN fixes the order of the loops: one probe for each segment.
         let query = format!(
             "SELECT place, body FROM (
@@ -250,7 +247,7 @@ fn append(
 
 /// Removes a segment at a time, so that writes get their turn in between.
 async fn keep_trimmed(writer: Weak<Mutex<Connection>>, retention: Duration) {
-    let pause = retention.clamp(Duration::from_secs(1), Duration::from_secs(60));
+    let pause = retention.min(Duration::from_secs(60));
     while let Some(writer) = writer.upgrade() {
         let start = Period::ending_now(retention).start;
         match transact(&writer, move |from| trim_one(from, start)).await {
