@@ -1,16 +1,22 @@
 //! Providers: each turns a message into a request, and the reply into a [`Verdict`].
 
 pub mod apns;
+mod backoff;
+mod bearer;
 pub mod fcm;
+mod http2;
+mod push;
 mod settings;
 
 use std::{
     any::Any,
+    future::poll_fn,
     task::{Context, Poll},
 };
 
-use bellwire_schemas::{Fault, Lane, Message, Millis, Recipient, Verdict};
-use futures_util::future::BoxFuture;
+use anyhow::bail;
+use bellwire_schemas::{Fault, Lane, Message, Millis, Reason, Recipient, Verdict};
+use futures_util::future::{self, BoxFuture};
 pub use settings::{Kind, ProviderSettings};
 
 /// A message in one provider's wire format, built once for all its recipients.
@@ -37,4 +43,86 @@ pub trait Provider: Send {
 
     /// Opens connections and fetches credentials ahead of a burst.
     fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>>;
+}
+
+/// What each kind of provider implements: [`Provider`], with a payload of its own type.
+trait Client: Send {
+    type Payload: Send + 'static;
+
+    fn prepare(&self, message: &Message) -> Result<Self::Payload, Fault>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>>;
+
+    /// An error means that nothing was sent.
+    fn send(
+        &mut self,
+        payload: &Self::Payload,
+        address: &str,
+        now: Millis,
+    ) -> Result<BoxFuture<'static, Verdict>, Verdict>;
+
+    fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>>;
+}
+
+struct Erased<C>(C);
+
+impl<C: Client> Provider for Erased<C> {
+    fn prepare(&self, message: &Message) -> Result<Payload, Fault> {
+        Ok(Box::new(self.0.prepare(message)?))
+    }
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>> {
+        self.0.poll_ready(cx, lane)
+    }
+
+    fn send(
+        &mut self,
+        payload: &Payload,
+        recipient: &Recipient,
+        now: Millis,
+    ) -> BoxFuture<'static, Verdict> {
+        let payload = payload.downcast_ref().expect("a payload goes to the provider that made it");
+        let sent = self.0.send(payload, &recipient.address, now);
+        sent.unwrap_or_else(|verdict| Box::pin(future::ready(verdict)))
+    }
+
+    fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>> {
+        self.0.poll_warm(cx)
+    }
+}
+
+/// Sends a request that can reach nobody, and returns the provider's answer in a word. An objection
+/// to the address or the content is a success: the request got past the connection and credentials.
+async fn probe<C: Client>(
+    mut client: C,
+    payload: C::Payload,
+    address: &str,
+) -> anyhow::Result<String> {
+    loop {
+        let ready = poll_fn(|cx| client.poll_ready(cx, Lane::Urgent)).await;
+        let verdict = match ready.and_then(|()| client.send(&payload, address, Millis::now())) {
+            Ok(reply) => reply.await,
+            Err(verdict) => verdict,
+        };
+        match verdict {
+            Verdict::Resend => {}
+            Verdict::Accepted { .. } => return Ok("OK".into()),
+            Verdict::Refused(fault) | Verdict::Suspect(fault) | Verdict::Dead { fault, .. } => {
+                return Ok(fault.detail.into());
+            }
+            Verdict::Misconfigured(fault)
+            | Verdict::Retry { fault, .. }
+            | Verdict::Throttle { fault, .. } => {
+                bail!("{}: {}", fault.reason.in_words(), fault.detail)
+            }
+        }
+    }
+}
+
+fn retry(reason: Reason, detail: &str) -> Verdict {
+    Verdict::Retry { fault: Fault::new(reason, detail), not_before: None }
+}
+
+fn misconfigured(detail: &str) -> Verdict {
+    Verdict::Misconfigured(Fault::new(Reason::ProviderMisconfigured, detail))
 }

@@ -2,13 +2,29 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use bellwire_schemas::{Channel, Secret, Span};
 use serde::Deserialize;
 use url::Url;
 
-use crate::providers::{Provider, settings::Account};
+use super::{
+    Apns,
+    credentials::{Tokens, present_certificate},
+    payload::Notification,
+};
+use crate::{
+    providers::{
+        Erased, Provider,
+        http2::{Endpoint, Limits, Pool},
+        probe,
+        settings::Account,
+    },
+    tls,
+};
+
+/// APNs allows about 1,000 streams on each.
+const DEFAULT_CONNECTIONS: usize = 8;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,6 +58,42 @@ pub enum Environment {
     Development,
 }
 
+impl ApnsSettings {
+    fn client(&self) -> Result<Apns> {
+        ensure!(
+            !self.topic.is_empty() && self.topic.bytes().all(|byte| byte.is_ascii_graphic()),
+            "`topic` must be the app's bundle id, such as com.example.app"
+        );
+        let mut tls = tls::client_config(self.ca_file.as_deref())?;
+        let tokens = match (&self.key_file, &self.certificate_file) {
+            (Some(path), None) => {
+                let (Some(key_id), Some(team_id)) = (&self.key_id, &self.team_id) else {
+                    bail!("`key_file` needs both `key_id` and `team_id`");
+                };
+                let tokens = Tokens::new(path, key_id, team_id);
+                Some(tokens.with_context(|| format!("key_file {}", path.display()))?)
+            }
+            (None, Some(path)) => {
+                let password = self.certificate_password.as_ref().map_or("", Secret::expose);
+                present_certificate(&mut tls, path, password)
+                    .with_context(|| format!("certificate_file {}", path.display()))?;
+                None
+            }
+            _ => bail!("APNs needs one of `key_file` and `certificate_file`, and not both"),
+        };
+        let default = match self.environment {
+            Environment::Production => "https://api.push.apple.com",
+            Environment::Development => "https://api.sandbox.push.apple.com",
+        };
+        let limits = Limits {
+            one_stream_until_authorized: tokens.is_some(),
+            ..Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?
+        };
+        let pool = Pool::new(Endpoint::new(self.endpoint.as_ref(), default, tls, limits)?);
+        Ok(Apns { pool, topic: self.topic.parse()?, tokens })
+    }
+}
+
 #[async_trait]
 impl Account for ApnsSettings {
     fn channel(&self) -> Channel {
@@ -49,10 +101,16 @@ impl Account for ApnsSettings {
     }
 
     fn open(&self) -> Result<Box<dyn Provider>> {
-        bail!("this build has no APNs client")
+        Ok(Box::new(Erased(self.client()?)))
     }
 
     async fn check(&self) -> Result<String> {
-        bail!("this build has no APNs client")
+        let client = self.client()?;
+        let server = format!("APNs at {}", client.pool.endpoint());
+        let answer = probe(client, Notification::empty(), &"0".repeat(64)).await;
+        let answer = answer.with_context(|| server.clone())?;
+        Ok(format!(
+            "{server} had no objection to the credentials ({answer} for an empty test request)"
+        ))
     }
 }

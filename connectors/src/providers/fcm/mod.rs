@@ -1,5 +1,63 @@
 //! Firebase Cloud Messaging, through its HTTP v1 API.
 
+mod credentials;
+mod payload;
+mod reply;
 mod settings;
 
+use std::task::{Context, Poll, ready};
+
+use bellwire_schemas::{Fault, Lane, Message, Millis, Verdict};
+use credentials::AccessTokens;
+use futures_util::{FutureExt, future::BoxFuture};
+use http::{
+    HeaderMap, HeaderValue,
+    header::{AUTHORIZATION, CONTENT_TYPE},
+    uri::PathAndQuery,
+};
+use payload::Template;
 pub use settings::FcmSettings;
+
+use super::{Client, http2::Pool};
+
+struct Fcm {
+    pool: Pool,
+    path: PathAndQuery,
+    tokens: AccessTokens,
+}
+
+impl Client for Fcm {
+    type Payload = Template;
+
+    fn prepare(&self, message: &Message) -> Result<Template, Fault> {
+        Template::new(message)
+    }
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>> {
+        // Both are polled, so that a cold start connects while it waits for its token.
+        let stream = self.pool.poll_ready(cx, lane);
+        ready!(self.tokens.poll_ready(cx))?;
+        stream
+    }
+
+    fn send(
+        &mut self,
+        template: &Template,
+        device: &str,
+        now: Millis,
+    ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
+        let bearer = self.tokens.current()?;
+        let mut headers = HeaderMap::with_capacity(2);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(AUTHORIZATION, bearer.header.clone());
+        let reply =
+            self.pool.stream()?.post(self.path.clone(), headers, template.fill(device, now));
+        Ok(Box::pin(reply.map(move |reply| reply::classify(reply, &bearer, now))))
+    }
+
+    fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>> {
+        let connections = self.pool.poll_warm(cx);
+        ready!(self.tokens.poll_ready(cx))?;
+        connections
+    }
+}

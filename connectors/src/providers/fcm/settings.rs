@@ -2,13 +2,25 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use bellwire_schemas::{Channel, Rate, Span};
 use serde::Deserialize;
 use url::Url;
 
-use crate::providers::{Provider, settings::Account};
+use super::{Fcm, credentials::AccessTokens, payload::Template};
+use crate::{
+    providers::{
+        Erased, Provider,
+        http2::{Endpoint, Limits, Pool},
+        probe,
+        settings::Account,
+    },
+    tls,
+};
+
+/// FCM allows 100 streams on each.
+const DEFAULT_CONNECTIONS: usize = 64;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +37,28 @@ pub struct FcmSettings {
     pub connections: Option<NonZeroUsize>,
 }
 
+impl FcmSettings {
+    /// The client, and the project that it sends for.
+    fn client(&self) -> Result<(Fcm, String)> {
+        let limits = Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?;
+        let tokens = AccessTokens::new(&self.key_file, limits.timeout)
+            .with_context(|| format!("key_file {}", self.key_file.display()))?;
+        let project = (self.project_id.as_deref().or(tokens.project_id()))
+            .context("the key file names no project, so set `project_id`")?
+            .to_owned();
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+        ensure!(
+            !project.is_empty() && project.chars().all(is_allowed),
+            "`{project}` is not a Firebase project id"
+        );
+        let tls = tls::client_config(self.ca_file.as_deref())?;
+        let endpoint =
+            Endpoint::new(self.endpoint.as_ref(), "https://fcm.googleapis.com", tls, limits)?;
+        let path = format!("{}/v1/projects/{project}/messages:send", endpoint.base_path).parse()?;
+        Ok((Fcm { pool: Pool::new(endpoint), path, tokens }, project))
+    }
+}
+
 #[async_trait]
 impl Account for FcmSettings {
     fn channel(&self) -> Channel {
@@ -36,10 +70,16 @@ impl Account for FcmSettings {
     }
 
     fn open(&self) -> Result<Box<dyn Provider>> {
-        bail!("this build has no FCM client")
+        Ok(Box::new(Erased(self.client()?.0)))
     }
 
     async fn check(&self) -> Result<String> {
-        bail!("this build has no FCM client")
+        let (client, project) = self.client()?;
+        let server = format!("FCM at {}", client.pool.endpoint());
+        let answer = probe(client, Template::dry_run(), "bellwire-check").await;
+        let answer = answer.with_context(|| server.clone())?;
+        Ok(format!(
+            "{server} lets the service account send for {project} ({answer} for a dry run to no device)"
+        ))
     }
 }
