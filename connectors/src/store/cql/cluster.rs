@@ -20,7 +20,8 @@ use crate::store::{
 
 const FORMAT_TABLE: &str = "format";
 const USUAL_REPLICATION: usize = 3;
-/// ScyllaDB advises no more than a few dozen compaction windows in a table.
+const LONGEST_CONNECT: Duration = Duration::from_secs(8);
+/// ScyllaDB refuses a table whose TTL spans more than 50.
 const COMPACTION_WINDOWS: u64 = 30;
 
 pub fn table(index: Index) -> &'static str {
@@ -62,10 +63,12 @@ impl Cluster {
             .request_timeout(Some(Duration::from_secs(15)));
         let mut handle = profile.clone().build().into_handle();
         let builder = builder.clone().default_execution_profile_handle(handle.clone());
-        let session = match builder.build().await {
-            Ok(session) => session,
+        let nodes = settings.nodes.join(", ");
+        let session = match tokio::time::timeout(LONGEST_CONNECT, builder.build()).await {
+            Ok(Ok(session)) => session,
             // The driver's message already holds its causes.
-            Err(error) => bail!("cannot connect to {}: {error}", settings.nodes.join(", ")),
+            Ok(Err(error)) => bail!("cannot connect to {nodes}: {error}"),
+            Err(_) => bail!("cannot connect to {nodes}: no answer in {LONGEST_CONNECT:?}"),
         };
 
         let mut local_nodes = session.get_cluster_state().get_nodes_info().to_vec();
@@ -148,13 +151,14 @@ impl Cluster {
                  {{'class': 'NetworkTopologyStrategy', '{datacenter}': {copies}}}"
             ));
         }
-        let window =
-            self.settings.retention.0.as_secs().div_ceil(COMPACTION_WINDOWS * DAY.as_secs());
+        // Each row brings its own TTL, but ScyllaDB can be set to refuse TWCS without a default.
+        let ttl = self.settings.retention.0.as_secs();
+        let window = ttl.div_ceil(COMPACTION_WINDOWS * DAY.as_secs());
         let outcomes = |order| {
             format!(
                 "(bucket int, position blob, outcome blob, PRIMARY KEY (bucket, position))
-                 WITH CLUSTERING ORDER BY (position {order}) AND compaction =
-                 {{'class': 'TimeWindowCompactionStrategy',
+                 WITH CLUSTERING ORDER BY (position {order}) AND default_time_to_live = {ttl}
+                 AND compaction = {{'class': 'TimeWindowCompactionStrategy',
                    'compaction_window_unit': 'DAYS', 'compaction_window_size': {window}}}"
             )
         };

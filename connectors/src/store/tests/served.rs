@@ -102,3 +102,12 @@ async fn check_creates_nothing_and_refuses_more_copies_than_nodes() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn check_gives_up_on_a_server_that_says_nothing() {
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut site = Site::embedded();
+    site.settings.nodes = vec![silent.local_addr().unwrap().to_string()];
+    let error = site.check().await.unwrap_err().to_string();
+    assert!(error.starts_with(&format!("cannot connect to {}", site.settings.nodes[0])), "{error}");
+}
