@@ -1,12 +1,15 @@
 //! Avro with the schema registry's framing: a zero byte, a four-byte schema id, then the datum.
 
-use std::sync::LazyLock;
+use std::{
+    io::{self, Read},
+    sync::LazyLock,
+};
 
 use apache_avro::{
     Schema, reader::datum::GenericDatumReader, schema::Name as SchemaName,
     writer::datum::GenericDatumWriter,
 };
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Receipt, Rejection, SendRequest};
 
@@ -71,12 +74,26 @@ impl RequestReader {
         {
             return Ok(request);
         }
-        let value = self.resolving.read_value(&mut &*datum).map_err(|error| {
+        let value = self.resolving.read_value(&mut datum.chain(CutShort)).map_err(|error| {
             Rejection::unreadable(format_args!("not an Avro send request: {error}"))
         })?;
         let request = apache_avro::from_value(&value).map_err(|why| Rejection::invalid("", why))?;
         self.needs_resolving = true;
         Ok(request)
+    }
+
+    /// The fields that `T` names, from a record that may be wrong in others.
+    pub fn skim<T: DeserializeOwned>(&self, datum: &[u8]) -> Option<T> {
+        apache_avro::from_value(&self.resolving.read_value(&mut datum.chain(CutShort)).ok()?).ok()
+    }
+}
+
+/// Follows the datum, since the decoder takes a plain end of input for a run of nulls.
+struct CutShort;
+
+impl Read for CutShort {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("the record is cut short"))
     }
 }
 

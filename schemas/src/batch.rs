@@ -12,6 +12,8 @@ pub struct Batch {
 
 impl Batch {
     pub const MOST_RECIPIENTS: usize = 500;
+    /// A record is closed once it holds this much.
+    pub const MOST_BYTES: usize = 512 << 10;
 
     pub fn recipients(&self) -> usize {
         self.messages.iter().map(|message| message.recipients.len()).sum()

@@ -7,6 +7,7 @@ pub mod json;
 
 mod batch;
 mod content;
+mod control;
 mod digest;
 mod names;
 mod notification;
@@ -21,6 +22,7 @@ mod verdict;
 
 pub use batch::{Batch, Message, Origin, Recipient, Source, Subject};
 pub use content::{Content, JsonObject};
+pub use control::{Command, Signal};
 pub use digest::Digest;
 pub use names::{Channel, ChannelChoice, Lane};
 pub use notification::Notification;

@@ -31,7 +31,6 @@ named_enum! {
     Reason {
         Unreadable = "unreadable",
         InvalidRequest = "invalid_request",
-        UnknownService = "unknown_service",
         UnknownCategory = "unknown_category",
         NotAllowed = "not_allowed",
         NoAddress = "no_address",
@@ -58,7 +57,6 @@ impl Reason {
         match self {
             Self::Unreadable => "the record could not be read",
             Self::InvalidRequest => "a field of the request is not valid",
-            Self::UnknownService => "the service is not in the configuration",
             Self::UnknownCategory => "the category is not in the configuration",
             Self::NotAllowed => "the service may not send in this category",
             Self::NoAddress => "the person has no address on the category's channels",

@@ -1,0 +1,152 @@
+//! Rates. Time here is a monotonic clock's reading: a [`Duration`] since any fixed start.
+
+use std::time::Duration;
+
+use bellwire_schemas::Rate;
+
+/// Spaces work out evenly at a rate that may change between calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pacer {
+    /// When the work taken so far is paid for, in seconds.
+    paid_at: f64,
+}
+
+impl Pacer {
+    /// How long until more may be taken; zero for now.
+    pub fn wait(&self, now: Duration) -> Duration {
+        Duration::try_from_secs_f64(self.paid_at - now.as_secs_f64()).unwrap_or_default()
+    }
+
+    /// A caller that comes late, by up to `slack`, loses none of its rate. The price is a burst
+    /// of that much after a quiet spell.
+    pub fn take(&mut self, count: usize, rate: Rate, slack: Duration, now: Duration) {
+        let earliest = now.as_secs_f64() - slack.as_secs_f64();
+        self.paid_at = self.paid_at.max(earliest) + count as f64 / rate.each_second();
+    }
+}
+
+/// One worker's part of a provider's quota, lowered for a while whenever the provider pushes back.
+#[derive(Debug)]
+pub struct Throttle {
+    rate: Rate,
+    pacer: Pacer,
+    slowdown: Option<Slowdown>,
+    second_began: Duration,
+    sent_this_second: u32,
+    sent_last_second: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Slowdown {
+    resume_at: Duration,
+    resume_rate: f64,
+}
+
+impl Throttle {
+    const SLACK: Duration = Duration::from_millis(30);
+    const GROWTH_EACH_SECOND: f64 = 1.5;
+    const SLOWEST_RESUME: f64 = 2.0;
+    const RAMP: Duration = Duration::from_secs(40);
+
+    pub fn new(rate: Rate) -> Self {
+        Self {
+            rate,
+            pacer: Pacer::default(),
+            slowdown: None,
+            second_began: Duration::ZERO,
+            sent_this_second: 0,
+            sent_last_second: 0,
+        }
+    }
+
+    pub fn set_rate(&mut self, rate: Rate) {
+        self.rate = rate;
+    }
+
+    pub fn wait(&self, now: Duration) -> Duration {
+        let held = self.slowdown.map(|it| it.resume_at.saturating_sub(now));
+        self.pacer.wait(now).max(held.unwrap_or_default())
+    }
+
+    pub fn take(&mut self, now: Duration) {
+        self.slowdown.take_if(|it| now > it.resume_at + Self::RAMP);
+        let ramp = self.slowdown.map_or(f64::INFINITY, |it| {
+            let seconds = now.saturating_sub(it.resume_at).as_secs_f64();
+            it.resume_rate * Self::GROWTH_EACH_SECOND.powf(seconds)
+        });
+        self.pacer.take(1, Rate::per_second(ramp.min(self.rate.each_second())), Self::SLACK, now);
+
+        if now >= self.second_began + Duration::from_secs(1) {
+            self.sent_last_second = std::mem::take(&mut self.sent_this_second);
+            self.second_began = now;
+        }
+        self.sent_this_second += 1;
+    }
+
+    /// Stops until `resume_at`, then starts at half the rate that drew the refusal.
+    pub fn back_off(&mut self, resume_at: Duration, now: Duration) {
+        match &mut self.slowdown {
+            // Requests that were already on the wire bring the same news.
+            Some(held) if now < held.resume_at => held.resume_at = held.resume_at.max(resume_at),
+            slowdown => {
+                let recent = f64::from(self.sent_this_second.max(self.sent_last_second));
+                let resume_rate = (recent / 2.0).max(Self::SLOWEST_RESUME);
+                *slowdown = Some(Slowdown { resume_at, resume_rate });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// The times at which an eager sender gets through, waking late by each of `delays` in turn.
+    fn run(throttle: &mut Throttle, from: Duration, seconds: u32, delays: &[u64]) -> Vec<Duration> {
+        let (mut now, mut sent, mut delays) = (from, Vec::new(), delays.iter().cycle());
+        while now < from + seconds * SECOND {
+            let wait = throttle.wait(now);
+            if wait.is_zero() {
+                throttle.take(now);
+                sent.push(now);
+            } else {
+                now += wait + Duration::from_millis(*delays.next().unwrap());
+            }
+        }
+        sent
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_second_stays_within_five_percent_and_the_rate_is_used(
+            rate in 100_usize..5000,
+            delays in prop::collection::vec(0_u64..25, 1..20),
+        ) {
+            let mut throttle = Throttle::new(Rate::per_second(rate as f64));
+            let sent = run(&mut throttle, 100 * SECOND, 5, &delays);
+            let allowed = rate * 105 / 100;
+            prop_assert!(sent.windows(allowed + 1).all(|it| it[allowed] - it[0] >= SECOND));
+            prop_assert!(sent.len() >= rate * 5 * 99 / 100);
+        }
+    }
+
+    #[test]
+    fn after_a_refusal_it_waits_then_ramps_back_up() {
+        let mut throttle = Throttle::new(Rate::per_second(1000.0));
+        run(&mut throttle, SECOND, 2, &[1]);
+        throttle.back_off(8 * SECOND, 3 * SECOND);
+        let sent = run(&mut throttle, 3 * SECOND, 10, &[1]);
+        let during = |second| sent.iter().filter(|at| at.as_secs() == second).count();
+        assert!(sent[0] >= 8 * SECOND);
+        assert!((500..700).contains(&during(8)), "{}", during(8));
+        assert!((990..1010).contains(&during(12)), "{}", during(12));
+    }
+}

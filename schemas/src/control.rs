@@ -1,0 +1,31 @@
+//! What every node is told: commands, which all fold alike, and signals between workers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Millis, Name};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// The first of these names the deployment, so that state cached from another is never used.
+    Found { deployment: u64 },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Signal {
+    /// For each lane, the first offset of a deliver partition that has not been started.
+    Progress { provider: Name, partition: u32, offsets: [u64; 3] },
+    /// The provider asked one worker to wait, and all obey.
+    Hold { provider: Name, until: Millis },
+}
+
+impl Signal {
+    /// A signal replaces the last one with its key.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Progress { provider, partition, .. } => {
+                format!("progress/{provider}/{partition}")
+            }
+            Self::Hold { provider, .. } => format!("hold/{provider}"),
+        }
+    }
+}
