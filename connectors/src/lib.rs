@@ -1,5 +1,8 @@
 //! Bellwire's connections to logs, stores and providers.
 
+pub mod log;
 pub mod providers;
+pub mod registry;
+pub mod state;
 pub mod store;
 pub mod tls;

@@ -1,0 +1,133 @@
+//! Creates topics and asks about them.
+
+use std::{ops::Range, sync::Arc, thread, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use bellwire_schemas::Millis;
+use rdkafka::{
+    Offset, TopicPartitionList,
+    admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
+    client::DefaultClientContext,
+    consumer::{BaseConsumer, Consumer},
+    error::RDKafkaErrorCode,
+    metadata::Metadata,
+};
+
+use super::{KafkaSettings, PATIENCE};
+use crate::log::{TOMBSTONES_KEPT, Topic, TopicSpec};
+
+pub(super) const LARGEST_RECORD: &str = "8388608";
+
+pub(super) struct Admin {
+    inspector: BaseConsumer,
+    settings: Arc<KafkaSettings>,
+}
+
+impl Admin {
+    pub(super) fn new(settings: &Arc<KafkaSettings>) -> Result<Self> {
+        let required =
+            [("isolation.level", "read_uncommitted"), ("allow.auto.create.topics", "false")];
+        Ok(Self {
+            inspector: settings.client(&[], &required).create()?,
+            settings: settings.clone(),
+        })
+    }
+
+    pub(super) fn metadata(&self) -> Result<Metadata> {
+        let metadata = self.inspector.fetch_metadata(None, PATIENCE);
+        // Serving the client's events logs the cause: a refused connection, a bad password.
+        while self.inspector.poll(Duration::ZERO).is_some() {}
+        metadata.with_context(|| format!("no Kafka broker answers at {}", self.settings.brokers))
+    }
+
+    pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
+        let name = self.settings.full_name(topic);
+        let (start, end) = (self.inspector.fetch_watermarks(&name, partition as i32, PATIENCE))
+            .with_context(|| format!("reading the offsets of {name}"))?;
+        Ok(start.try_into()?..end.try_into()?)
+    }
+
+    pub(super) fn offset_at(&self, topic: &Topic, partition: u32, since: Millis) -> Result<u64> {
+        // Asked first, so that a record that lands between the two questions is not passed over.
+        let end = self.bounds(topic, partition)?.end;
+        let (name, mut times) = (self.settings.full_name(topic), TopicPartitionList::new());
+        times.add_partition_offset(&name, partition as i32, Offset::Offset(since.0.max(0)))?;
+        let found = self.inspector.offsets_for_times(times, PATIENCE)?;
+        Ok(match found.elements().first().map(|entry| entry.offset()) {
+            Some(Offset::Offset(offset)) => offset as u64,
+            _ => end,
+        })
+    }
+
+    pub(super) fn create(&self, topics: &[TopicSpec]) -> Result<Vec<u32>> {
+        let mut metadata = self.metadata()?;
+        let missing: Vec<_> =
+            topics.iter().filter(|spec| self.partitions(&metadata, spec).is_none()).collect();
+        if !missing.is_empty() {
+            self.create_missing(&missing, metadata.brokers().len())?;
+        }
+        // A new topic takes a moment to reach every broker.
+        for _ in 0..300 {
+            let counts = topics.iter().map(|spec| self.partitions(&metadata, spec));
+            if let Some(counts) = counts.collect() {
+                return Ok(counts);
+            }
+            thread::sleep(Duration::from_millis(100));
+            metadata = self.metadata()?;
+        }
+        bail!("the brokers do not list the topics that were just created")
+    }
+
+    fn partitions(&self, metadata: &Metadata, spec: &TopicSpec) -> Option<u32> {
+        let name = self.settings.full_name(&spec.name);
+        let topic = metadata.topics().iter().find(|topic| topic.name() == name)?;
+        Some(topic.partitions().len() as u32).filter(|count| *count > 0)
+    }
+
+    fn create_missing(&self, topics: &[&TopicSpec], brokers: usize) -> Result<()> {
+        let replication = self.settings.replication.map_or(brokers.min(3), |it| it.get().into());
+        let described: Vec<_> = (topics.iter())
+            .map(|spec| (self.settings.full_name(&spec.name), spec, properties(spec, replication)))
+            .collect();
+        let requests: Vec<_> = (described.iter())
+            .map(|(name, spec, properties)| NewTopic {
+                name,
+                num_partitions: spec.partitions as i32,
+                replication: TopicReplication::Fixed(replication as i32),
+                config: properties.iter().map(|(key, value)| (*key, value.as_str())).collect(),
+            })
+            .collect();
+        let client: AdminClient<DefaultClientContext> = self.settings.client(&[], &[]).create()?;
+        let options = AdminOptions::new().operation_timeout(Some(3 * PATIENCE));
+        for result in futures_executor::block_on(client.create_topics(&requests, &options))? {
+            match result {
+                Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((name, code)) => bail!("cannot create the topic {name}: {code}"),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn properties(spec: &TopicSpec, replication: usize) -> Vec<(&'static str, String)> {
+    let policy = match (spec.compact, spec.retention) {
+        (false, _) => "delete",
+        (true, None) => "compact",
+        (true, Some(_)) => "compact,delete",
+    };
+    let retention = spec.retention.map_or("-1".to_owned(), |it| it.as_millis().to_string());
+    let mut properties = vec![
+        ("cleanup.policy", policy.to_owned()),
+        ("retention.ms", retention),
+        ("retention.bytes", "-1".to_owned()),
+        ("max.message.bytes", LARGEST_RECORD.to_owned()),
+        ("min.insync.replicas", (replication / 2 + replication % 2).to_string()),
+    ];
+    if spec.compact {
+        // The open segment is never compacted, and a restore has to read all of it.
+        properties.push(("segment.bytes", (64 << 20).to_string()));
+        properties.push(("segment.ms", 3_600_000.to_string()));
+        properties.push(("delete.retention.ms", TOMBSTONES_KEPT.as_millis().to_string()));
+    }
+    properties
+}

@@ -1,0 +1,261 @@
+//! A consumer with a queue for each partition. A partition that is not read stops being fetched,
+//! with none of the lost prefetch and slow resumption of pausing it.
+
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+use bellwire_schemas::Millis;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rdkafka::{
+    ClientContext, Message, Offset, TopicPartitionList,
+    consumer::{BaseConsumer, Consumer, ConsumerContext, base_consumer::PartitionQueue},
+    error::KafkaError,
+    message::{BorrowedMessage, Headers},
+    topic_partition_list::TopicPartitionListElem,
+    types::RDKafkaRespErr,
+};
+
+use super::KafkaSettings;
+use crate::log::{Bell, Isolation, Position, READ_BYTES, Reader, Record, Source, Topic};
+
+pub(super) enum Rebalance {
+    Assign(Vec<u32>),
+    Revoke(Vec<u32>),
+}
+
+/// Only notes a rebalance. The group waits until the stage has drained and answers it.
+#[derive(Default)]
+pub(super) struct Deferring {
+    pending: Mutex<VecDeque<Rebalance>>,
+    closing: AtomicBool,
+}
+
+impl ClientContext for Deferring {}
+
+impl ConsumerContext for Deferring {
+    fn rebalance(
+        &self,
+        consumer: &BaseConsumer<Self>,
+        kind: RDKafkaRespErr,
+        list: &mut TopicPartitionList,
+    ) {
+        let partitions = list.elements().iter().map(|it| it.partition() as u32).collect();
+        let rebalance = match kind {
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => Rebalance::Assign(partitions),
+            _ => Rebalance::Revoke(partitions),
+        };
+        if self.closing.load(Ordering::Relaxed) {
+            answer_while_closing(consumer, &rebalance);
+        } else {
+            self.pending.lock().push_back(rebalance);
+        }
+    }
+}
+
+pub(super) fn answer_while_closing(consumer: &BaseConsumer<Deferring>, rebalance: &Rebalance) {
+    let answered = match rebalance {
+        Rebalance::Assign(_) => consumer.incremental_assign(&TopicPartitionList::new()),
+        Rebalance::Revoke(_) => {
+            consumer.assignment().and_then(|all| consumer.incremental_unassign(&all))
+        }
+    };
+    if let Err(error) = answered {
+        tracing::debug!(%error, "leaving the group");
+    }
+}
+
+struct Stream {
+    queue: PartitionQueue<Deferring>,
+    from: u64,
+}
+
+pub(super) struct Streams {
+    streams: HashMap<(Topic, u32), Stream>,
+    pub(super) consumer: Arc<BaseConsumer<Deferring>>,
+    settings: Arc<KafkaSettings>,
+    bell: Bell,
+    /// The client panics on a header name that is not UTF-8, and any producer can send one. So
+    /// groups, which read what others write, get no headers.
+    pub(super) with_headers: bool,
+}
+
+impl Streams {
+    pub(super) fn new(
+        settings: &Arc<KafkaSettings>,
+        group: &str,
+        isolation: Isolation,
+        bell: Bell,
+    ) -> Result<Self> {
+        let tuning = [
+            ("session.timeout.ms", "6000"),
+            ("heartbeat.interval.ms", "1000"),
+            // A partition that has room again cannot join a fetch that is already waiting.
+            ("fetch.wait.max.ms", "100"),
+            ("fetch.queue.backoff.ms", "10"),
+            ("fetch.error.backoff.ms", "100"),
+            // For each partition.
+            ("queued.max.messages.kbytes", "512"),
+            ("max.partition.fetch.bytes", "262144"),
+            ("fetch.max.bytes", "16777216"),
+        ];
+        let isolation = match isolation {
+            Isolation::Committed => "read_committed",
+            Isolation::Uncommitted => "read_uncommitted",
+        };
+        let required = [
+            ("group.id", &*settings.full_name(group)),
+            ("group.protocol", "classic"),
+            ("partition.assignment.strategy", "cooperative-sticky"),
+            ("isolation.level", isolation),
+            ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
+            ("enable.partition.eof", "true"),
+            ("auto.offset.reset", "earliest"),
+        ];
+        let mut consumer: BaseConsumer<Deferring> = (settings.client(&tuning, &required))
+            .create_with_context(Deferring::default())
+            .context("kafka.properties")?;
+        let ringer = bell.clone();
+        consumer.set_nonempty_callback(move || ringer.ring());
+        let (consumer, settings) = (Arc::new(consumer), settings.clone());
+        Ok(Self { streams: HashMap::default(), consumer, settings, bell, with_headers: true })
+    }
+
+    /// Serves the client's own events, and gives the next rebalance to answer.
+    pub(super) fn serve(&self) -> Result<Option<Rebalance>> {
+        // A poll that handled an event looks like one that found none, so try a few times.
+        for _ in 0..4 {
+            match self.consumer.poll(Duration::ZERO) {
+                Some(Ok(_)) => bail!("a record went past its partition's queue"),
+                Some(Err(error)) => survive(error)?,
+                None => {}
+            }
+        }
+        Ok(self.consumer.context().pending.lock().pop_front())
+    }
+
+    pub(super) fn list<'a>(
+        &self,
+        entries: impl IntoIterator<Item = (&'a Topic, u32, Offset)>,
+    ) -> Result<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        for (topic, partition, offset) in entries {
+            list.add_partition_offset(&self.settings.full_name(topic), partition as i32, offset)?;
+        }
+        Ok(list)
+    }
+
+    pub(super) fn find<'a>(
+        &self,
+        list: &'a TopicPartitionList,
+        topic: &Topic,
+        partition: u32,
+    ) -> Option<TopicPartitionListElem<'a>> {
+        list.find_partition(&self.settings.full_name(topic), partition as i32)
+    }
+
+    pub(super) fn start(&mut self, positions: &[Position]) -> Result<()> {
+        for Position { topic, partition, offset } in positions {
+            let name = self.settings.full_name(topic);
+            let mut queue = (self.consumer.split_partition_queue(&name, *partition as i32))
+                .with_context(|| format!("{name} has no partition {partition}"))?;
+            let bell = self.bell.clone();
+            queue.set_nonempty_callback(move || bell.ring());
+            self.streams.insert((topic.clone(), *partition), Stream { queue, from: *offset });
+        }
+        let starts =
+            positions.iter().map(|it| (&it.topic, it.partition, Offset::Offset(it.offset as i64)));
+        Ok(self.consumer.incremental_assign(&self.list(starts)?)?)
+    }
+
+    pub(super) fn stop(&mut self, unwanted: impl Fn(&Topic, u32) -> bool) -> Result<()> {
+        let stopped: Vec<_> =
+            self.streams.extract_if(|(topic, partition), _| unwanted(topic, *partition)).collect();
+        let entries =
+            stopped.iter().map(|((topic, partition), _)| (topic, *partition, Offset::Invalid));
+        Ok(self.consumer.incremental_unassign(&self.list(entries)?)?)
+    }
+
+    fn stream(&self, topic: &Topic, partition: u32) -> Result<&Stream> {
+        (self.streams.get(&(topic.clone(), partition)))
+            .with_context(|| format!("partition {partition} of {topic} is not being read"))
+    }
+}
+
+impl Drop for Streams {
+    fn drop(&mut self) {
+        let context = self.consumer.context();
+        context.closing.store(true, Ordering::Relaxed);
+        for rebalance in std::mem::take(&mut *context.pending.lock()) {
+            answer_while_closing(&self.consumer, &rebalance);
+        }
+    }
+}
+
+/// The client retries whatever is not fatal.
+fn survive(error: KafkaError) -> Result<()> {
+    match error {
+        KafkaError::PartitionEOF(_) => {}
+        KafkaError::MessageConsumptionFatal(_) => return Err(error.into()),
+        _ => tracing::warn!(%error, "reading from Kafka"),
+    }
+    Ok(())
+}
+
+fn to_record(message: &BorrowedMessage, with_headers: bool) -> Record {
+    let headers = with_headers.then(|| message.headers()).flatten();
+    let headers = headers.into_iter().flat_map(Headers::iter);
+    Record {
+        timestamp: message.timestamp().to_millis().map_or_else(Millis::now, Millis),
+        key: message.key().map(<[u8]>::to_vec),
+        value: message.payload().map(<[u8]>::to_vec),
+        headers: headers
+            .map(|it| (it.key.to_owned(), it.value.unwrap_or_default().to_vec()))
+            .collect(),
+    }
+}
+
+impl Source for Streams {
+    fn read(&mut self, topic: &Topic, partition: u32, most: usize) -> Result<Vec<(u64, Record)>> {
+        let stream = self.stream(topic, partition)?;
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        while records.len() < most && bytes < READ_BYTES {
+            match stream.queue.poll(Duration::ZERO) {
+                Some(Ok(message)) => {
+                    bytes += message.payload_len();
+                    records.push((message.offset() as u64, to_record(&message, self.with_headers)));
+                }
+                Some(Err(error)) => survive(error)?,
+                None => break,
+            }
+        }
+        Ok(records)
+    }
+}
+
+impl Reader for Streams {
+    fn follow(&mut self, topic: &Topic, partition: u32, from: u64) -> Result<()> {
+        self.start(&[Position { topic: topic.clone(), partition, offset: from }])
+    }
+
+    fn forget(&mut self, topic: &Topic, partition: u32) -> Result<()> {
+        self.stop(|known, number| (known, number) == (topic, partition))
+    }
+
+    fn position(&mut self, topic: &Topic, partition: u32) -> Result<u64> {
+        self.serve()?;
+        let all = self.consumer.position()?;
+        match self.find(&all, topic, partition).map(|entry| entry.offset()) {
+            Some(Offset::Offset(offset)) => Ok(offset as u64),
+            _ => Ok(self.stream(topic, partition)?.from),
+        }
+    }
+}

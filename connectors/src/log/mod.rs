@@ -1,0 +1,141 @@
+//! The log: Apache Kafka, or SQLite on one machine. Stages see only this seam.
+
+mod bell;
+mod embedded;
+mod kafka;
+#[cfg(test)]
+mod tests;
+
+use std::{ops::Range, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use bellwire_schemas::Millis;
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    bell::Bell,
+    embedded::EmbeddedLog,
+    kafka::{KafkaLog, KafkaSettings},
+};
+
+/// A topic's name, without the deployment's prefix.
+pub type Topic = Arc<str>;
+
+/// How long a compacted topic remembers that a key was deleted.
+pub const TOMBSTONES_KEPT: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub timestamp: Millis,
+    #[serde(with = "serde_bytes")]
+    pub key: Option<Vec<u8>>,
+    /// `None` deletes the key from a compacted topic.
+    #[serde(with = "serde_bytes")]
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(String, Vec<u8>)>,
+}
+
+impl Record {
+    pub fn new(key: Option<Vec<u8>>, value: Option<Vec<u8>>) -> Self {
+        Self { timestamp: Millis::now(), key, value, headers: Vec::new() }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.value.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub topic: Topic,
+    pub partition: u32,
+    pub record: Record,
+}
+
+#[derive(Clone, Debug)]
+pub struct TopicSpec {
+    pub name: Topic,
+    pub partitions: u32,
+    /// Keep only each key's last record.
+    pub compact: bool,
+    /// `None` is for ever.
+    pub retention: Option<Duration>,
+}
+
+/// The next offset that a group is to read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Position {
+    pub topic: Topic,
+    pub partition: u32,
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    Committed,
+    /// Never waits on a dead worker's open transaction.
+    Uncommitted,
+}
+
+/// Methods that return no future block.
+pub trait Log: Send + Sync {
+    /// Creates those that are missing, and gives the number of partitions that each really has.
+    fn create(&self, topics: &[TopicSpec]) -> Result<Vec<u32>>;
+
+    /// Gives the records' offsets once they are durable. After an error some may have been stored.
+    fn append(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Result<Vec<u64>>>;
+
+    /// An offset above everything acknowledged so far on a compacted topic of one partition. It may
+    /// write a record with an empty key, which readers skip.
+    fn barrier(&self, topic: &Topic) -> BoxFuture<'static, Result<u64>>;
+
+    /// The offsets that a partition holds, open transactions included.
+    fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>>;
+
+    /// Where to start reading so as to miss nothing written since then.
+    fn offset_at(&self, topic: &Topic, partition: u32, since: Millis) -> Result<u64>;
+
+    /// The bell rings when a followed partition may have records again.
+    fn reader(&self, isolation: Isolation, bell: Bell) -> Result<Box<dyn Reader>>;
+
+    /// A member owns partition p of all the inputs or of none.
+    fn join(&self, group: &str, inputs: &[Topic], bell: Bell) -> Result<Box<dyn Member>>;
+}
+
+pub trait Source: Send {
+    /// Up to `most` of the records at hand, and little more than a megabyte. It never waits.
+    fn read(&mut self, topic: &Topic, partition: u32, most: usize) -> Result<Vec<(u64, Record)>>;
+}
+
+const READ_BYTES: usize = 1 << 20;
+
+/// Reads outside any group.
+pub trait Reader: Source {
+    fn follow(&mut self, topic: &Topic, partition: u32, from: u64) -> Result<()>;
+
+    fn forget(&mut self, topic: &Topic, partition: u32) -> Result<()>;
+
+    /// All below this offset has been read, or is no record.
+    fn position(&mut self, topic: &Topic, partition: u32) -> Result<u64>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    /// Every input of each new partition.
+    Assigned(Vec<Position>),
+    /// Finish and commit these, then call [`Member::release`].
+    Revoking(Vec<u32>),
+}
+
+/// After an error the member owns nothing: drop it with all uncommitted work, and join again.
+pub trait Member: Source {
+    /// Call it often, also while reading nothing.
+    fn poll(&mut self) -> Result<Option<Change>>;
+
+    fn release(&mut self) -> Result<()>;
+
+    /// Stores outputs and positions together, and only if this member is still in the group. Gives
+    /// the outputs' offsets, or `None` if nothing was stored and the call may be made again.
+    fn commit(&mut self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>>;
+}

@@ -1,0 +1,127 @@
+//! A partition's state on local disk: a cache of its changelog, complete up to a checkpoint.
+//!
+//! One SQLite transaction stays open from checkpoint to checkpoint, so dropping the file undoes
+//! whatever the log may not have, and the page cache absorbs random writes.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use bellwire_schemas::{Digest, Millis};
+use rusqlite::{Connection, OptionalExtension, params};
+
+/// A folder of state files that no other process is using.
+pub struct StateFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl StateFolder {
+    /// Workers on one machine may share `parent`: each takes the first free slot in it.
+    pub fn claim(parent: &Path) -> Result<Self> {
+        for slot in 0..1024 {
+            let path = parent.join(slot.to_string());
+            fs::create_dir_all(&path).with_context(|| format!("creating {}", path.display()))?;
+            let lock = File::create(path.join("lock"))?;
+            if lock.try_lock().is_ok() {
+                return Ok(Self { path, _lock: lock });
+            }
+        }
+        bail!("cannot lock any folder in {}", parent.display())
+    }
+
+    pub fn open(&self, name: &str, cache_bytes: usize) -> Result<StateFile> {
+        let path = self.path.join(format!("{name}.db"));
+        let opened = Connection::open(&path).map_err(Into::into);
+        (opened.and_then(|connection| StateFile::new(connection, cache_bytes)))
+            .with_context(|| format!("{} is a cache, and may be deleted", path.display()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checkpoint {
+    /// The first offset of the changelog that the file lacks.
+    pub offset: u64,
+    pub at: Millis,
+}
+
+pub struct StateFile(Connection);
+
+impl StateFile {
+    pub fn in_memory() -> Result<Self> {
+        Self::new(Connection::open_in_memory()?, 0)
+    }
+
+    fn new(connection: Connection, cache_bytes: usize) -> Result<Self> {
+        connection.pragma_update(None, "cache_size", -((cache_bytes >> 10) as i64))?;
+        connection.execute_batch(
+            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
+             PRAGMA journal_size_limit = 16777216;
+             BEGIN;
+             CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB);
+             CREATE TABLE IF NOT EXISTS seen (digest BLOB PRIMARY KEY, until INTEGER) WITHOUT ROWID;
+             CREATE TABLE IF NOT EXISTS checkpoint (id INTEGER PRIMARY KEY, next_offset, at);",
+        )?;
+        Ok(Self(connection))
+    }
+
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        let found = self.0.query_row("SELECT next_offset, at FROM checkpoint", [], |row| {
+            Ok(Checkpoint { offset: row.get::<_, i64>(0)? as u64, at: Millis(row.get(1)?) })
+        });
+        Ok(found.optional()?.unwrap_or_default())
+    }
+
+    pub fn save(&self, checkpoint: Checkpoint) -> Result<()> {
+        let values = [checkpoint.offset as i64, checkpoint.at.0];
+        self.0.execute("INSERT OR REPLACE INTO checkpoint VALUES (0, ?, ?)", values)?;
+        Ok(self.0.execute_batch("COMMIT; BEGIN")?)
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        Ok(self.0.execute_batch("DELETE FROM entries; DELETE FROM seen; DELETE FROM checkpoint")?)
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        let mut query = self.0.prepare_cached("SELECT value FROM entries WHERE key = ?")?;
+        Ok(query.query_row([key], |row| row.get(0)).optional()?)
+    }
+
+    /// `None` deletes.
+    pub fn set(&self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        match value {
+            Some(value) => {
+                (self.0.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?)")?)
+                    .execute([key, value])?
+            }
+            None => self.0.prepare_cached("DELETE FROM entries WHERE key = ?")?.execute([key])?,
+        };
+        Ok(())
+    }
+
+    /// The lowest key that is above `after` and starts with `prefix`.
+    pub fn next_key(&self, prefix: &[u8], after: &[u8]) -> Result<Option<Vec<u8>>> {
+        let mut query =
+            self.0.prepare_cached("SELECT key FROM entries WHERE key > ? ORDER BY key LIMIT 1")?;
+        let key: Option<Vec<u8>> = query.query_row([after], |row| row.get(0)).optional()?;
+        Ok(key.filter(|key| key.starts_with(prefix)))
+    }
+
+    /// Remembers the digest, unless it is already remembered beyond `now`. Says whether it did.
+    pub fn see(&self, digest: Digest, until: Millis, now: Millis) -> Result<bool> {
+        let mut upsert = self.0.prepare_cached(
+            "INSERT INTO seen VALUES (?1, ?2) ON CONFLICT DO UPDATE SET until = ?2 WHERE until <= ?3",
+        )?;
+        Ok(upsert.execute(params![digest.0, until.0, now.0])? == 1)
+    }
+
+    /// Forgets the digest, unless it has since been remembered for longer.
+    pub fn unsee(&self, digest: Digest, until: Millis) -> Result<()> {
+        let mut delete =
+            self.0.prepare_cached("DELETE FROM seen WHERE digest = ? AND until <= ?")?;
+        delete.execute(params![digest.0, until.0])?;
+        Ok(())
+    }
+}
