@@ -1,0 +1,60 @@
+//! Tests the settings and whatever they point at, changing nothing and notifying nobody.
+
+use anyhow::{Result, ensure};
+use bellwire_connectors::{
+    log::{KafkaLog, KafkaSettings},
+    registry::Registry,
+    store,
+};
+use futures_util::{
+    FutureExt,
+    future::{LocalBoxFuture, join_all},
+};
+
+use crate::Settings;
+
+pub struct Finding {
+    /// The part of the configuration, such as `providers.ios`.
+    pub subject: String,
+    pub result: Result<String>,
+}
+
+pub async fn check(settings: &Settings) -> Vec<Finding> {
+    let mut checks: Vec<(String, LocalBoxFuture<Result<String>>)> = vec![
+        ("categories".into(), async { categories(settings) }.boxed_local()),
+        ("store".into(), store::check(&settings.store, &settings.data_dir).boxed_local()),
+    ];
+    if let Some(kafka) = &settings.kafka {
+        checks.push(("kafka".into(), brokers(kafka.clone()).boxed_local()));
+        if let Some(url) = &kafka.schema_registry {
+            let subjects = async {
+                Ok(format!("it has {} subjects", Registry::new(url.expose())?.subjects().await?))
+            };
+            checks.push(("kafka.schema_registry".into(), subjects.boxed_local()));
+        }
+    }
+    for (name, provider) in &settings.providers {
+        checks.push((format!("providers.{name}"), provider.check().boxed_local()));
+    }
+    join_all(
+        checks.into_iter().map(|(subject, check)| check.map(|result| Finding { subject, result })),
+    )
+    .await
+}
+
+fn categories(settings: &Settings) -> Result<String> {
+    let (directory, categories) = (settings.directory()?, settings.rules.categories());
+    for (name, category) in categories {
+        let mut channels = category.channels.iter().flat_map(|choice| choice.channels());
+        let served = channels.any(|channel| directory.provider(channel).is_some());
+        ensure!(served, "no provider serves any channel of `{name}`");
+    }
+    Ok(format!("{} defined, each with a provider", categories.len()))
+}
+
+async fn brokers(kafka: KafkaSettings) -> Result<String> {
+    let replication = kafka.replication.map_or(1, |it| usize::from(it.get()));
+    let count = tokio::task::spawn_blocking(move || KafkaLog::new(&kafka)?.brokers()).await??;
+    ensure!(count >= replication, "replication is {replication}, and {count} brokers answer");
+    Ok(format!("brokers that answer: {count}"))
+}

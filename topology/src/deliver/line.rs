@@ -1,0 +1,100 @@
+//! The sender's queues, one for each lane, and whose turn it is.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering},
+};
+
+use bellwire_connectors::{log::Bell, providers::Payload};
+use bellwire_schemas::{Fault, Lane};
+
+use super::{
+    job::{Job, Slot},
+    link::Shared,
+};
+
+/// While normal and bulk both wait, bulk gets one send in this many.
+const BULK_TURN: u64 = 10;
+
+/// The part of a job that is still to be sent.
+pub struct Cursor {
+    pub job: Arc<Job>,
+    pub slot: Slot,
+    /// Of the message at `slot`.
+    pub payload: Option<Result<Payload, Fault>>,
+    /// It stands for one recipient who is to be sent again.
+    lone: bool,
+}
+
+pub struct Lines {
+    lanes: [VecDeque<Cursor>; 3],
+    taken: u64,
+    shared: Arc<Shared>,
+    stage: Bell,
+}
+
+impl Lines {
+    pub fn new(shared: Arc<Shared>, stage: Bell) -> Self {
+        Self { lanes: Default::default(), taken: 0, shared, stage }
+    }
+
+    pub fn push(&mut self, job: Arc<Job>) {
+        let line = &mut self.lanes[job.lane as usize];
+        line.push_back(Cursor { job, slot: Slot::default(), payload: None, lone: false });
+    }
+
+    pub fn resend(&mut self, job: Arc<Job>, slot: Slot) {
+        if !job.is_withdrawn() {
+            self.lanes[job.lane as usize].push_front(Cursor {
+                job,
+                slot,
+                payload: None,
+                lone: true,
+            });
+        }
+    }
+
+    pub fn next_lane(&self) -> Option<Lane> {
+        let bulk_first = self.taken.is_multiple_of(BULK_TURN);
+        let order = if bulk_first { [Lane::Urgent, Lane::Bulk, Lane::Normal] } else { Lane::ALL };
+        order.into_iter().find(|lane| !self.lanes[*lane as usize].is_empty())
+    }
+
+    pub fn head(&mut self, lane: Lane) -> Option<&mut Cursor> {
+        self.lanes[lane as usize].front_mut()
+    }
+
+    /// Moves past the recipient at the head of the lane.
+    pub fn pass(&mut self, lane: Lane) {
+        self.taken += u64::from(lane != Lane::Urgent);
+        let Some(cursor) = self.head(lane) else { return };
+        let (slot, messages) = (&mut cursor.slot, &cursor.job.batch.messages);
+        slot.index += 1;
+        slot.recipient += 1;
+        if slot.recipient == messages[slot.message].recipients.len() {
+            (slot.message, slot.recipient, cursor.payload) = (slot.message + 1, 0, None);
+        }
+        if (cursor.lone || slot.message == messages.len())
+            && let Some(cursor) = self.lanes[lane as usize].pop_front()
+        {
+            self.retire(&cursor);
+        }
+    }
+
+    pub fn purge(&mut self) {
+        for lane in 0..self.lanes.len() {
+            let line = std::mem::take(&mut self.lanes[lane]);
+            let (gone, kept): (VecDeque<_>, _) =
+                line.into_iter().partition(|it| it.job.is_withdrawn());
+            self.lanes[lane] = kept;
+            gone.iter().for_each(|cursor| self.retire(cursor));
+        }
+    }
+
+    fn retire(&self, Cursor { job, lone, .. }: &Cursor) {
+        if !lone {
+            self.shared.queued[job.lane as usize].fetch_sub(job.weight, Ordering::Relaxed);
+            self.stage.ring();
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! What passes between the stage and its sender.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use bellwire_processors::Fate;
+use bellwire_schemas::{Digest, Lane, Millis, Rate};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use super::job::{Job, Slot};
+
+pub enum Order {
+    Send(Arc<Job>),
+    /// Let go of the jobs that have been withdrawn.
+    Purge,
+    Lease {
+        until: Duration,
+    },
+    Rate(Rate),
+    /// Another worker was told to wait.
+    Hold(Millis),
+}
+
+pub struct Finished {
+    pub job: u64,
+    pub slot: Slot,
+    pub address: Digest,
+    pub fate: Fate,
+    /// A request went out.
+    pub attempted: bool,
+    pub at: Millis,
+}
+
+#[derive(Default)]
+pub struct Shared {
+    pub results: Mutex<Vec<Finished>>,
+    /// For each lane, the weight of the jobs that are not yet all on the wire.
+    pub queued: [AtomicUsize; 3],
+    pub wants_lease: AtomicBool,
+    pub held_until: AtomicI64,
+}
+
+#[derive(Clone)]
+pub struct Link {
+    /// Bounded by [`Shared::queued`].
+    pub orders: mpsc::UnboundedSender<Order>,
+    pub shared: Arc<Shared>,
+}
+
+impl Link {
+    pub fn order(&self, order: Order) -> Result<()> {
+        self.orders.send(order).map_err(|_| anyhow!("the sender has stopped"))
+    }
+
+    pub fn submit(&self, job: Arc<Job>) -> Result<()> {
+        self.shared.queued[job.lane as usize].fetch_add(job.weight, Ordering::Relaxed);
+        self.order(Order::Send(job))
+    }
+
+    pub fn queued(&self, lane: Lane) -> usize {
+        self.shared.queued[lane as usize].load(Ordering::Relaxed)
+    }
+
+    pub fn take_results(&self) -> Vec<Finished> {
+        std::mem::take(&mut self.shared.results.lock())
+    }
+}

@@ -1,0 +1,249 @@
+//! Deliver: one group for each provider. The stage's thread reads batches and commits what became
+//! of them. A second thread, the sender, talks to the provider, and never waits on the log.
+
+mod job;
+mod last_check;
+mod line;
+mod link;
+mod sender;
+mod settle;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use bellwire_connectors::{log::Bell, providers::Provider};
+use bellwire_processors::batch_size;
+use bellwire_schemas::{Batch, Channel, Lane, Millis, Name, Rate, Signal, internal};
+
+use self::{
+    job::{Begun, Job, Open},
+    link::{Link, Order},
+    settle::Settlement,
+};
+use crate::{
+    plant::Plant,
+    runner::{Desk, IDLE, Layout, Queue, Space, Stage, Worker},
+};
+
+/// A commit is the lease to send. This bounds the repeats after a crash, by a zombie, and while
+/// the log is away.
+const LEASE: Duration = Duration::from_millis(500);
+const COMMIT_EVERY: Duration = Duration::from_millis(100);
+
+pub fn spawn(
+    plant: &Arc<Plant>,
+    name: &Name,
+    provider: Box<dyn Provider>,
+    channel: Channel,
+) -> Result<Worker> {
+    let outlet = plant.topics.outlets.get(name).context("no such provider")?;
+    let layout = Layout {
+        group: outlet.group.clone(),
+        inputs: outlet.topics.to_vec(),
+        partitions: outlet.partitions,
+        stateful: true,
+        linger: COMMIT_EVERY,
+    };
+    let bell = Bell::default();
+    plant.mirror.watch(bell.clone());
+    let link = sender::spawn(name, provider, channel, plant.mirror.clone(), bell.clone())?;
+    let (shared, name, quota) = (plant.clone(), name.clone(), outlet.rate);
+    Worker::spawn(plant, layout, bell, move || Deliver {
+        plant: shared.clone(),
+        name: name.clone(),
+        quota,
+        link: link.clone(),
+        open: BTreeMap::new(),
+        settlement: Settlement::new(shared.clone(), name.clone(), channel),
+        announced: BTreeMap::new(),
+        share: None,
+        held_until: Millis(0),
+    })
+}
+
+struct Deliver {
+    plant: Arc<Plant>,
+    name: Name,
+    quota: Rate,
+    link: Link,
+    /// By job id.
+    open: BTreeMap<u64, Open>,
+    settlement: Settlement,
+    /// Each partition's positions as route last heard them.
+    announced: BTreeMap<u32, [u64; 3]>,
+    share: Option<f64>,
+    held_until: Millis,
+}
+
+impl Deliver {
+    fn start(
+        &mut self,
+        partition: u32,
+        lane: Lane,
+        batch: Batch,
+        bytes: usize,
+        begun: Begun,
+    ) -> Result<()> {
+        let job = Job::new(lane, batch, bytes);
+        self.open.insert(job.id, Open::new(job.clone(), partition, begun));
+        self.link.submit(job)
+    }
+
+    /// Keeps the sender supplied for longer than a commit takes. Says how long until a retry is due.
+    fn supply(&mut self, desk: &mut Desk, lane: Lane) -> Result<Duration> {
+        let window = (self.quota.each_second() * desk.share() / 2.0).clamp(1.0, 20_000.0) as usize;
+        let (queue, input, now) = (Queue::Retry(lane), lane as usize, Millis::now());
+        let (mut sleep, mut partitions) = (IDLE, desk.active());
+        while !partitions.is_empty() {
+            let mut with_more = Vec::new();
+            for partition in partitions {
+                if self.link.queued(lane) >= window {
+                    return Ok(IDLE);
+                }
+                let (state, jobs_before) = (desk.state(partition)?, self.open.len());
+                if let Some(entry) = state.unpark(&queue, now)? {
+                    self.start(
+                        partition,
+                        lane,
+                        internal::decode(&entry)?,
+                        entry.len(),
+                        Begun::Unsaved,
+                    )?;
+                }
+                sleep = sleep.min(state.first_due(&queue).map_or(IDLE, |due| due.since(now)));
+                for record in desk.read(partition, input, 1)? {
+                    let (offset, bytes) = (record.0, record.1.bytes().len());
+                    let batch: Batch = desk.decode(partition, input, record)?;
+                    if batch.recipients() == 0 {
+                        desk.advance(partition, input, offset + 1)?;
+                        sleep = Duration::ZERO;
+                    } else {
+                        self.start(partition, lane, batch, bytes, Begun::Not { offset })?;
+                    }
+                }
+                with_more.extend((self.open.len() > jobs_before).then_some(partition));
+            }
+            partitions = with_more;
+        }
+        Ok(sleep)
+    }
+
+    fn collect(&mut self, desk: &mut Desk) -> Result<()> {
+        let mut results = self.link.take_results();
+        results.sort_unstable_by_key(|result| (result.job, result.slot.index));
+        for results in results.chunk_by(|a, b| a.job == b.job) {
+            // The job may be from before the group was last joined.
+            let Some(open) = self.open.get_mut(&results[0].job) else { continue };
+            for result in results {
+                self.settlement.record(&mut desk.outbox, open, result);
+            }
+            if open.note_done(desk, results.iter().map(|result| result.slot))? {
+                self.open.remove(&results[0].job);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the sender of changes in its share, and passes holds between it and the other workers.
+    fn coordinate(&mut self, desk: &mut Desk) -> Result<()> {
+        let share = desk.share();
+        if self.share.replace(share) != Some(share) && share > 0.0 {
+            self.link.order(Order::Rate(Rate::per_second(self.quota.each_second() * share)))?;
+        }
+        let heard = self.plant.mirror.signals.read().holds.get(&self.name).copied();
+        if let Some(until) = heard.filter(|until| *until > self.held_until.max(Millis::now())) {
+            self.held_until = until;
+            self.link.order(Order::Hold(until))?;
+        }
+        let told = Millis(self.link.shared.held_until.load(Ordering::Relaxed));
+        if told > self.held_until && share > 0.0 {
+            self.held_until = told;
+            desk.outbox.signal(&Signal::Hold { provider: self.name.clone(), until: told });
+        }
+        if self.link.shared.wants_lease.swap(false, Ordering::Relaxed) {
+            desk.commit_now();
+        }
+        Ok(())
+    }
+
+    fn withdraw(&self, going: impl Fn(&Open) -> bool) {
+        let newly = self.open.values().filter(|open| going(open) && !open.job.withdraw()).count();
+        if newly > 0 {
+            // A sender that has gone has nothing to purge.
+            let _ = self.link.order(Order::Purge);
+        }
+    }
+}
+
+impl Stage for Deliver {
+    fn adopt(&mut self, desk: &mut Desk, partition: u32) -> Result<()> {
+        self.announced.insert(partition, [0; 3]);
+        self.coordinate(desk)?;
+        let state = desk.state(partition)?;
+        for key in state.keys(&Space::Open.key(&[]))? {
+            let entry = state.get(&key)?.unwrap_or_default();
+            let batch: Batch = internal::decode(&entry)?;
+            let lane = batch.messages.first().map(|it| it.subject.lane).unwrap_or_default();
+            self.start(partition, lane, batch, entry.len(), Begun::Saved { key, stale: false })?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, desk: &mut Desk) -> Result<Duration> {
+        self.collect(desk)?;
+        let mut sleep = IDLE;
+        for lane in Lane::ALL {
+            sleep = sleep.min(self.supply(desk, lane)?);
+        }
+        self.coordinate(desk)?;
+        // Results do not ring: a wake-up for each would cost more than sending it.
+        Ok(if self.open.is_empty() { sleep } else { sleep.min(COMMIT_EVERY / 4) })
+    }
+
+    fn settle(&mut self, _desk: &mut Desk, partition: u32) -> bool {
+        self.withdraw(|open| open.partition == partition);
+        // The sender lets go of a job only after it has handed in the job's last result.
+        self.open
+            .values()
+            .all(|open| open.partition != partition || Arc::strong_count(&open.job) == 1)
+    }
+
+    fn flush(&mut self, desk: &mut Desk) -> Result<()> {
+        self.collect(desk)?;
+        self.settlement.park_retries(desk, batch_size(self.quota))?;
+        for open in self.open.values_mut() {
+            open.save(desk)?;
+        }
+        for (&partition, announced) in &mut self.announced {
+            let offsets: [u64; 3] = desk.positions(partition)?.try_into()?;
+            if std::mem::replace(announced, offsets) != offsets {
+                desk.outbox.signal(&Signal::Progress {
+                    provider: self.name.clone(),
+                    partition,
+                    offsets,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn committed(&mut self, began: Duration, _offsets: &[u64]) {
+        // If the sender has gone, the next job says so.
+        let _ = self.link.order(Order::Lease { until: began + LEASE });
+    }
+
+    fn forget(&mut self, partition: u32) {
+        self.open.retain(|_, open| open.partition != partition);
+        self.announced.remove(&partition);
+    }
+}
+
+impl Drop for Deliver {
+    fn drop(&mut self) {
+        self.withdraw(|_| true);
+    }
+}

@@ -1,0 +1,296 @@
+//! The thread that talks to one provider: lease, breaker, throttle, free stream, last check, send.
+
+use std::{
+    future::poll_fn,
+    pin::{Pin, pin},
+    sync::{Arc, atomic::Ordering},
+    task::{Context, Poll},
+    thread,
+    time::Duration,
+};
+
+use anyhow::Result;
+use bellwire_connectors::{log::Bell, providers::Provider};
+use bellwire_processors::{Fate, Health, Throttle, Try, judge};
+use bellwire_schemas::{Channel, Digest, Lane, Millis, Rate, Verdict};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::sync::mpsc;
+
+use super::{
+    job::{Job, Slot},
+    last_check::LastCheck,
+    line::Lines,
+    link::{Finished, Link, Order, Shared},
+};
+use crate::{mirror::Mirror, plant::uptime};
+
+/// Requests started before the connections get a turn to write them.
+const BURST: usize = 256;
+/// A queue that cannot move is still looked at this often, for what has expired.
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
+pub fn spawn(
+    name: &str,
+    provider: Box<dyn Provider>,
+    channel: Channel,
+    mirror: Arc<Mirror>,
+    stage: Bell,
+) -> Result<Link> {
+    let (orders, inbox) = mpsc::unbounded_channel();
+    let shared = Arc::new(Shared::default());
+    let sender = Sender {
+        provider,
+        lines: Lines::new(shared.clone(), stage.clone()),
+        last_check: LastCheck::new(mirror, channel),
+        throttle: Throttle::new(Rate::MAX),
+        health: Health::default(),
+        lease_until: Duration::ZERO,
+        lease_asked: false,
+        in_flight: FuturesUnordered::new(),
+        results: Vec::new(),
+        shared: shared.clone(),
+        stage,
+    };
+    // One thread for the requests and their connections spares a wake-up across threads for each.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let span = tracing::error_span!("provider", name);
+    thread::Builder::new().name(format!("send.{name}")).spawn(move || {
+        span.in_scope(|| runtime.block_on(tokio::task::coop::unconstrained(sender.run(inbox))));
+    })?;
+    Ok(Link { orders, shared })
+}
+
+struct Ticket {
+    job: Arc<Job>,
+    slot: Slot,
+    address: Digest,
+    sent_at: Millis,
+}
+
+struct InFlight {
+    reply: BoxFuture<'static, Verdict>,
+    ticket: Option<Ticket>,
+}
+
+impl Future for InFlight {
+    type Output = (Option<Ticket>, Verdict);
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.reply.poll_unpin(cx).map(|verdict| (self.ticket.take(), verdict))
+    }
+}
+
+struct Sender {
+    provider: Box<dyn Provider>,
+    lines: Lines,
+    last_check: LastCheck,
+    throttle: Throttle,
+    health: Health,
+    lease_until: Duration,
+    lease_asked: bool,
+    in_flight: FuturesUnordered<InFlight>,
+    /// With their jobs, which must outlive the handing in.
+    results: Vec<(Finished, Arc<Job>)>,
+    shared: Arc<Shared>,
+    stage: Bell,
+}
+
+impl Sender {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
+        let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
+        poll_fn(|cx| {
+            while let Poll::Ready(order) = inbox.poll_recv(cx) {
+                let Some(order) = order else { return Poll::Ready(()) };
+                self.obey(order);
+            }
+            self.reap(cx);
+            let before = self.in_flight.len();
+            let wait = self.dispatch(cx);
+            self.hand_in();
+
+            // New requests are first polled on the next turn, after their connections have run.
+            if self.in_flight.len() > before || wait == Some(Duration::ZERO) {
+                cx.waker().wake_by_ref();
+            } else if let Some(wait) = wait {
+                timer.as_mut().reset(tokio::time::Instant::now() + wait.min(LOOK_AGAIN));
+                if timer.as_mut().poll(cx).is_ready() {
+                    cx.waker().wake_by_ref();
+                }
+            }
+            Poll::Pending
+        })
+        .await;
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Send(job) => self.lines.push(job),
+            Order::Purge => self.lines.purge(),
+            Order::Lease { until } => (self.lease_until, self.lease_asked) = (until, false),
+            Order::Rate(rate) => self.throttle.set_rate(rate),
+            Order::Hold(until) => {
+                self.throttle.back_off(uptime() + until.since(Millis::now()), uptime())
+            }
+        }
+    }
+
+    fn reap(&mut self, cx: &mut Context<'_>) {
+        while let Poll::Ready(Some((Some(ticket), verdict))) = self.in_flight.poll_next_unpin(cx) {
+            self.conclude(ticket, verdict, true);
+        }
+    }
+
+    /// Sends what it can. Says how long to wait before trying again, if anything is left.
+    fn dispatch(&mut self, cx: &mut Context<'_>) -> Option<Duration> {
+        for _ in 0..BURST {
+            let lane = self.lines.next_lane()?;
+            if let Err(wait) = self.try_head(cx, lane)
+                && !Lane::ALL.into_iter().any(|lane| self.clear_head(lane, Millis::now()))
+            {
+                return Some(wait);
+            }
+        }
+        Some(Duration::ZERO)
+    }
+
+    /// Drops the head of the lane if it is not to be sent, whatever the provider's state.
+    fn clear_head(&mut self, lane: Lane, now: Millis) -> bool {
+        let Some(cursor) = self.lines.head(lane) else { return false };
+        if cursor.job.is_withdrawn() {
+            self.lines.purge();
+            return true;
+        }
+        let Some(fate) = self.last_check.message(cursor.job.at(cursor.slot).0, now) else {
+            return false;
+        };
+        if let Some(ticket) = self.take_head(lane, now) {
+            self.finish(ticket, fate, false, now);
+        }
+        true
+    }
+
+    fn take_head(&mut self, lane: Lane, now: Millis) -> Option<Ticket> {
+        let ticket = self.ticket(lane, now)?;
+        self.lines.pass(lane);
+        Some(ticket)
+    }
+
+    fn ticket(&mut self, lane: Lane, sent_at: Millis) -> Option<Ticket> {
+        let cursor = self.lines.head(lane)?;
+        let address = Digest::of_address(&cursor.job.at(cursor.slot).1.address);
+        Some(Ticket { job: cursor.job.clone(), slot: cursor.slot, address, sent_at })
+    }
+
+    /// Deals with the recipient at the head of the lane, or says how long it must wait.
+    fn try_head(&mut self, cx: &mut Context<'_>, lane: Lane) -> Result<(), Duration> {
+        let clock = uptime();
+        let wait = self.throttle.wait(clock).max(self.health.wait(clock));
+        if !wait.is_zero() {
+            return Err(wait);
+        }
+        // Asked for first, so that a cold connection and the commit overlap.
+        let leased = self.has_lease(clock);
+        let Poll::Ready(ready) = self.provider.poll_ready(cx, lane) else { return Err(LOOK_AGAIN) };
+        if !leased {
+            return Err(LOOK_AGAIN);
+        }
+        let now = Millis::now();
+        if self.clear_head(lane, now) {
+            return Ok(());
+        }
+        let (Some(ticket), Some(cursor)) = (self.ticket(lane, now), self.lines.head(lane)) else {
+            return Ok(());
+        };
+        let (message, recipient) = ticket.job.at(ticket.slot);
+
+        if let Some(fate) =
+            self.last_check.recipient((message, recipient), ticket.address, now, clock)
+        {
+            self.finish(ticket, fate, false, now);
+        } else {
+            match (cursor.payload.get_or_insert_with(|| self.provider.prepare(message)), ready) {
+                (Err(fault), _) => {
+                    let verdict = Verdict::Refused(fault.clone());
+                    self.conclude(ticket, verdict, false);
+                }
+                (Ok(_), Err(verdict)) => {
+                    self.health.note_try(clock);
+                    // Before concluding, which may put the recipient back at the head.
+                    self.lines.pass(lane);
+                    self.conclude(ticket, verdict, false);
+                    return Ok(());
+                }
+                (Ok(payload), Ok(())) => {
+                    self.throttle.take(clock);
+                    self.health.note_try(clock);
+                    let reply = self.provider.send(payload, recipient, now);
+                    self.in_flight.push(InFlight { reply, ticket: Some(ticket) });
+                }
+            }
+        }
+        self.lines.pass(lane);
+        Ok(())
+    }
+
+    fn has_lease(&mut self, clock: Duration) -> bool {
+        let leased = clock < self.lease_until;
+        if !leased && !self.lease_asked {
+            self.shared.wants_lease.store(true, Ordering::Relaxed);
+            self.stage.ring();
+            self.lease_asked = true;
+        }
+        leased
+    }
+
+    fn conclude(&mut self, ticket: Ticket, verdict: Verdict, attempted: bool) {
+        let (now, clock, was_down) = (Millis::now(), uptime(), self.health.is_down());
+        self.health.note_reply(&verdict, clock);
+        match (&verdict, was_down, self.health.is_down()) {
+            (Verdict::Throttle { fault, wait }, ..) => {
+                self.throttle.back_off(clock + *wait, clock);
+                if self.shared.held_until.fetch_max((now + *wait).0, Ordering::Relaxed) < now.0 {
+                    tracing::warn!(detail = %fault.detail, "the provider asks for a pause of {wait:?}");
+                }
+            }
+            (Verdict::Misconfigured(fault), false, _) => {
+                tracing::error!(detail = %fault.detail, "the provider refuses its settings: messages are held");
+            }
+            (_, false, true) => {
+                tracing::error!(last = ?verdict, "the provider is down: messages are held")
+            }
+            (_, true, false) => tracing::info!("the provider is back"),
+            _ => {}
+        }
+
+        let (message, recipient) = ticket.job.at(ticket.slot);
+        let attempt = Try {
+            recipient,
+            sent_at: ticket.sent_at,
+            expires_at: message.expires_at,
+            standing: self.health.standing(clock),
+            jitter: fastrand::f64(),
+        };
+        match judge(verdict, attempt, now) {
+            Some(fate) => self.finish(ticket, fate, attempted, now),
+            None => self.lines.resend(ticket.job, ticket.slot),
+        }
+    }
+
+    fn finish(
+        &mut self,
+        Ticket { job, slot, address, .. }: Ticket,
+        fate: Fate,
+        attempted: bool,
+        at: Millis,
+    ) {
+        self.results.push((Finished { job: job.id, slot, address, fate, attempted, at }, job));
+    }
+
+    fn hand_in(&mut self) {
+        if !self.results.is_empty() {
+            // A job is let go under the lock, so whoever sees that can also see the result.
+            let mut shared = self.shared.results.lock();
+            shared.extend(self.results.drain(..).map(|(result, _)| result));
+        }
+    }
+}

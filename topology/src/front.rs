@@ -1,0 +1,154 @@
+//! What the HTTP API may ask of the pipeline.
+
+use std::{sync::Arc, time::Duration};
+
+use bellwire_connectors::{
+    log::{Outgoing, Record},
+    store::StoreError,
+};
+use bellwire_processors::{Arrival, LARGEST_REQUEST, admit, fold};
+use bellwire_schemas::{
+    Millis, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Suppression,
+    SuppressionKind, SuppressionRequest, internal,
+};
+use tokio::sync::mpsc;
+
+use crate::{
+    TailOptions,
+    mirror::Feed,
+    plant::{Plant, uptime},
+    runner::Readiness,
+    tail,
+};
+
+/// The longest that a caller waits for the log.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Debug, thiserror::Error)]
+pub enum FrontError {
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+    /// It is safe to ask again.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl From<StoreError> for FrontError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::BadCursor => Rejection::invalid("cursor", error).into(),
+            StoreError::Unavailable(_) => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+/// A request that the rules allow, ready for the log.
+pub struct Checked(Outgoing);
+
+pub struct Front {
+    pub(crate) plant: Arc<Plant>,
+    stages: Vec<Readiness>,
+}
+
+pub(crate) async fn from_log<T>(
+    call: impl Future<Output = anyhow::Result<T>>,
+) -> Result<T, FrontError> {
+    let result = tokio::time::timeout(PATIENCE, call).await.unwrap_or_else(|late| Err(late.into()));
+    result.map_err(|error| FrontError::Unavailable(format!("the log is unavailable: {error:#}")))
+}
+
+impl Front {
+    pub(crate) fn new(plant: Arc<Plant>, stages: Vec<Readiness>) -> Self {
+        Self { plant, stages }
+    }
+
+    pub fn check(&self, request: SendRequest) -> Result<Checked, Rejection> {
+        let value = serde_json::to_vec(&request).map_err(Rejection::unreadable)?;
+        if value.len() > LARGEST_REQUEST {
+            let problem = format_args!("a request is at most {LARGEST_REQUEST} bytes");
+            return Err(Rejection::new(Reason::PayloadTooLarge, "", problem));
+        }
+        let topics = &self.plant.topics;
+        let arrival =
+            Arrival { origin: Origin::default(), at: Millis::now(), partitions: topics.partitions };
+        let admitted = admit(request, &self.plant.settings.rules, arrival)?;
+        let subject = &admitted.message.subject;
+        Ok(Checked(Outgoing {
+            topic: topics.send[subject.lane as usize].clone(),
+            partition: subject.home,
+            record: Record::new(Some(admitted.person.key().into()), Some(value)),
+        }))
+    }
+
+    /// Returns once all are durable. After an error some may be, and dedupe drops their repeats.
+    pub async fn submit(&self, requests: Vec<Checked>) -> Result<(), FrontError> {
+        from_log(self.plant.log.append(requests.into_iter().map(|it| it.0).collect()))
+            .await
+            .map(drop)
+    }
+
+    /// Returns once the opt-out is durable, and in force in this process.
+    pub async fn suppress(&self, request: &SuppressionRequest) -> Result<(), FrontError> {
+        if let Some(category) = &request.category {
+            // A misspelt category would leave the person subscribed.
+            self.plant.settings.rules.category(category)?;
+        }
+        let entry =
+            internal::encode(&Suppression { kind: SuppressionKind::OptOut, at: Millis::now() });
+        let records = request
+            .keys()?
+            .into_iter()
+            .map(|key| Record::new(Some(key.0.to_vec()), Some(entry.clone())));
+        from_log(self.plant.mirror.write(Feed::OptOuts, records.collect())).await
+    }
+
+    /// Lifts the opt-out of exactly this scope. An address alone also loses its dead mark.
+    pub async fn unsuppress(&self, request: &SuppressionRequest) -> Result<(), FrontError> {
+        let mut lifts = vec![(Feed::OptOuts, request.keys()?)];
+        if request.address.is_some() && request.category.is_none() && request.channel.is_none() {
+            lifts.push((Feed::DeadAddresses, request.subjects()?));
+        }
+        for (feed, keys) in lifts {
+            let tombstones = keys.into_iter().map(|key| Record::new(Some(key.0.to_vec()), None));
+            from_log(self.plant.mirror.write(feed, tombstones.collect())).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn notification(
+        &self,
+        service: &str,
+        id: &str,
+    ) -> Result<Option<Notification>, FrontError> {
+        Ok(fold::notification(self.plant.store.by_id(service, id).await?))
+    }
+
+    /// A page of notifications, newest first, and the cursor of the next.
+    pub async fn history(
+        &self,
+        user: &str,
+        service: Option<&str>,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<Notification>, Option<String>), FrontError> {
+        let page = self.plant.store.by_user(user, service, cursor, limit).await?;
+        Ok((fold::history(page.reports), page.next))
+    }
+
+    /// Streams receipts from the log, until the receiver is dropped or the options say to end.
+    pub fn receipts(
+        &self,
+        options: TailOptions,
+    ) -> mpsc::Receiver<Result<Vec<Receipt>, FrontError>> {
+        tail::start(self.plant.clone(), options)
+    }
+
+    /// What keeps this process from working; empty when it is ready. The store is not among them,
+    /// since sending goes on without it.
+    pub fn not_ready(&self) -> Vec<String> {
+        let stale =
+            (!self.plant.mirror.is_fresh(uptime())).then(|| "the log does not answer".to_owned());
+        let joining = self.stages.iter().filter(|stage| !stage.is_ready());
+        joining.map(|stage| format!("{} is joining its group", stage.group)).chain(stale).collect()
+    }
+}

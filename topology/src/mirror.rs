@@ -1,0 +1,254 @@
+//! This process's copy of opt-outs, dead addresses, commands and signals, and the proof that it
+//! is fresh.
+
+use std::{
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use bellwire_connectors::log::{Bell, Isolation, Log, Outgoing, Reader, Record, Topic};
+use bellwire_processors::Suppressions;
+use bellwire_schemas::{
+    Command, Digest, Millis, Name, Signal, Suppression, SuppressionKind, internal,
+};
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::watch;
+
+use crate::{plant::uptime, topics::Topics};
+
+const FRESH_FOR: Duration = Duration::from_secs(1);
+const PROVE_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Feed {
+    OptOuts,
+    Commands,
+    Signals,
+    DeadAddresses,
+}
+
+impl Feed {
+    const ALL: [Self; 4] = [Self::OptOuts, Self::Commands, Self::Signals, Self::DeadAddresses];
+
+    fn topic(self, topics: &Topics) -> &Topic {
+        match self {
+            Self::OptOuts => &topics.opt_outs,
+            Self::Commands => &topics.commands,
+            Self::Signals => &topics.signals,
+            Self::DeadAddresses => &topics.dead_addresses,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Signals {
+    /// By provider and partition.
+    pub progress: HashMap<(Name, u32), [u64; 3]>,
+    pub holds: HashMap<Name, Millis>,
+}
+
+pub struct Mirror {
+    pub suppressions: RwLock<Suppressions>,
+    pub signals: RwLock<Signals>,
+    deployment: OnceLock<u64>,
+    /// In microseconds of [`uptime`].
+    fresh_until: AtomicU64,
+    applied: watch::Sender<[u64; Feed::ALL.len()]>,
+    watchers: Mutex<Vec<Bell>>,
+    log: Arc<dyn Log>,
+    topics: Arc<Topics>,
+}
+
+impl Mirror {
+    /// Returns once the copy is complete, with the deployment's id.
+    pub async fn start(log: Arc<dyn Log>, topics: Arc<Topics>) -> Result<(Arc<Self>, u64)> {
+        let mirror = Arc::new(Self {
+            suppressions: RwLock::default(),
+            signals: RwLock::default(),
+            deployment: OnceLock::new(),
+            fresh_until: AtomicU64::new(0),
+            applied: watch::Sender::default(),
+            watchers: Mutex::default(),
+            log,
+            topics,
+        });
+        let weak = Arc::downgrade(&mirror);
+        thread::Builder::new().name("mirror".into()).spawn(move || {
+            while let Err(error) = follow(&weak) {
+                tracing::error!("cannot follow opt-outs and commands: {error:#}");
+                thread::sleep(Duration::from_secs(1));
+            }
+        })?;
+
+        for feed in Feed::ALL {
+            mirror.catch_up(feed).await?;
+        }
+        if mirror.deployment.get().is_none() {
+            mirror.command(&Command::Found { deployment: fastrand::u64(..) }).await?;
+        }
+        let deployment = *mirror.deployment.get().context("the commands topic is damaged")?;
+        mirror.prove().await?;
+        tokio::spawn(keep_proving(Arc::downgrade(&mirror)));
+        Ok((mirror, deployment))
+    }
+
+    /// Whether everything acknowledged over a second before `now` is in this copy.
+    pub fn is_fresh(&self, now: Duration) -> bool {
+        (now.as_micros() as u64) < self.fresh_until.load(Ordering::Acquire)
+    }
+
+    /// The bell rings at every command and signal.
+    pub fn watch(&self, bell: Bell) {
+        self.watchers.lock().push(bell);
+    }
+
+    /// Returns once the records are durable and in this copy.
+    pub async fn write(&self, feed: Feed, records: Vec<Record>) -> Result<()> {
+        let topic = feed.topic(&self.topics);
+        let outgoing = records.into_iter().map(|record| Outgoing {
+            topic: topic.clone(),
+            partition: 0,
+            record,
+        });
+        match self.log.append(outgoing.collect()).await?.into_iter().max() {
+            Some(last) => self.reach(feed, last + 1).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn command(&self, command: &Command) -> Result<()> {
+        // The topic is compacted to shed barriers. A key of its own keeps each command.
+        let key = fastrand::u128(..).to_be_bytes().to_vec();
+        self.write(Feed::Commands, vec![Record::new(Some(key), Some(internal::encode(command)))])
+            .await
+    }
+
+    pub async fn catch_up(&self, feed: Feed) -> Result<()> {
+        self.reach(feed, self.log.barrier(feed.topic(&self.topics)).await?).await
+    }
+
+    async fn reach(&self, feed: Feed, offset: u64) -> Result<()> {
+        self.applied.subscribe().wait_for(|applied| applied[feed as usize] >= offset).await?;
+        Ok(())
+    }
+
+    async fn prove(&self) -> Result<()> {
+        let began = uptime();
+        tokio::try_join!(self.catch_up(Feed::OptOuts), self.catch_up(Feed::Commands))?;
+        self.fresh_until.store((began + FRESH_FOR).as_micros() as u64, Ordering::Release);
+        Ok(())
+    }
+
+    /// Says whether there may be more to read.
+    fn read(&self, reader: &mut dyn Reader, feed: Feed) -> Result<bool> {
+        let topic = feed.topic(&self.topics);
+        let records = reader.read(topic, 0, 2000)?;
+        let mut news = false;
+        for (_, record) in &records {
+            let key = record.key.as_deref().unwrap_or_default();
+            if key.is_empty() {
+                continue;
+            }
+            match self.apply(feed, key, record.value.as_deref()) {
+                Ok(()) => news |= matches!(feed, Feed::Commands | Feed::Signals),
+                Err(internal::DecodeError::Foreign) => {
+                    tracing::warn!("skipped a stray record on {topic}")
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if news {
+            self.watchers.lock().iter().for_each(Bell::ring);
+        }
+        let position = match records.last() {
+            Some((offset, _)) => offset + 1,
+            None => reader.position(topic, 0)?,
+        };
+        self.applied.send_if_modified(|applied| {
+            std::mem::replace(&mut applied[feed as usize], position) != position
+        });
+        Ok(!records.is_empty())
+    }
+
+    fn apply(
+        &self,
+        feed: Feed,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), internal::DecodeError> {
+        let suppress = |kind| {
+            let key = Digest(key.try_into().map_err(|_| internal::DecodeError::Foreign)?);
+            let entry: Option<Suppression> = value.map(internal::decode).transpose()?;
+            self.suppressions.write().apply(kind, key, entry.map(|it| it.at));
+            Ok(())
+        };
+        match (feed, value) {
+            (Feed::OptOuts, _) => return suppress(SuppressionKind::OptOut),
+            (Feed::DeadAddresses, _) => return suppress(SuppressionKind::Dead),
+            (Feed::Commands, Some(value)) => match internal::decode(value)? {
+                Command::Found { deployment } => drop(self.deployment.get_or_init(|| deployment)),
+            },
+            (Feed::Signals, Some(value)) => {
+                let mut signals = self.signals.write();
+                match internal::decode(value)? {
+                    Signal::Progress { provider, partition, offsets } => {
+                        signals.progress.insert((provider, partition), offsets);
+                    }
+                    Signal::Hold { provider, until } => drop(signals.holds.insert(provider, until)),
+                }
+            }
+            (Feed::Commands | Feed::Signals, None) => {}
+        }
+        Ok(())
+    }
+}
+
+/// Runs until the mirror is dropped.
+fn follow(weak: &Weak<Mirror>) -> Result<()> {
+    let bell = Bell::default();
+    let Some(mirror) = weak.upgrade() else { return Ok(()) };
+    // Dead marks and signals are written in transactions, and are true even if those abort.
+    let mut reader = mirror.log.reader(Isolation::Uncommitted, bell.clone())?;
+    for feed in Feed::ALL {
+        let from = mirror.applied.borrow()[feed as usize];
+        reader.follow(feed.topic(&mirror.topics), 0, from)?;
+    }
+    drop(mirror);
+
+    let mut tidied = uptime();
+    while let Some(mirror) = weak.upgrade() {
+        let mut busy = false;
+        for feed in Feed::ALL {
+            busy |= mirror.read(&mut *reader, feed)?;
+        }
+        if uptime() > tidied + Duration::from_secs(24 * 3600) {
+            mirror.suppressions.write().forget_lapsed(Millis::now());
+            tidied = uptime();
+        }
+        drop(mirror);
+        if !busy {
+            bell.wait(Duration::from_secs(1));
+        }
+    }
+    Ok(())
+}
+
+async fn keep_proving(weak: Weak<Mirror>) {
+    let mut ticks = tokio::time::interval(PROVE_EVERY);
+    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    while let Some(mirror) = weak.upgrade() {
+        if let Err(error) = mirror.prove().await {
+            tracing::warn!(
+                "holding all but transactional messages: opt-outs may be stale: {error:#}"
+            );
+        }
+        drop(mirror);
+        ticks.tick().await;
+    }
+}

@@ -1,0 +1,97 @@
+//! Store: projects outcomes into the delivery-state store, urgent first. While the store is away
+//! only this stage waits.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use bellwire_connectors::log::Bell;
+use bellwire_processors::fold;
+use bellwire_schemas::{Lane, Report};
+
+use crate::{
+    plant::{Plant, uptime},
+    runner::{Desk, IDLE, Layout, Stage, Worker},
+};
+
+/// Rows are far cheaper in large batches, and a `queued` that is superseded in time is never written.
+const GATHER_FOR: Duration = Duration::from_millis(250);
+const MOST_OUTCOMES: usize = 20_000;
+
+pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
+    let layout = Layout {
+        group: "store".to_owned(),
+        inputs: plant.topics.outcomes.to_vec(),
+        partitions: plant.topics.partitions,
+        stateful: false,
+        linger: IDLE,
+    };
+    let shared = plant.clone();
+    Worker::spawn(plant, layout, Bell::default(), move || Projection {
+        plant: shared.clone(),
+        window: Arc::new([]),
+        ends: BTreeMap::new(),
+        next_write: Duration::ZERO,
+    })
+}
+
+struct Projection {
+    plant: Arc<Plant>,
+    /// Read and not yet stored.
+    window: Arc<[Report]>,
+    /// The positions that storing the window earns, by partition and lane.
+    ends: BTreeMap<(u32, usize), u64>,
+    next_write: Duration,
+}
+
+impl Projection {
+    /// Says whether it stopped for want of room.
+    fn gather(&mut self, desk: &mut Desk) -> Result<bool> {
+        let (mut window, mut outcomes, partitions) = (Vec::new(), 0, desk.active());
+        // A partition at a time, since its users share the store's partitions.
+        for lane in 0..Lane::ALL.len() {
+            for &partition in &partitions {
+                while outcomes < MOST_OUTCOMES
+                    && let Some(record) = desk.read(partition, lane, 1)?.pop()
+                {
+                    self.ends.insert((partition, lane), record.0 + 1);
+                    let reports: Vec<Report> = desk.decode(partition, lane, record)?;
+                    outcomes += reports.iter().map(|report| report.outcomes.len()).sum::<usize>();
+                    window.extend(reports);
+                }
+            }
+        }
+        fold::drop_superseded(&mut window);
+        self.window = window.into();
+        Ok(outcomes >= MOST_OUTCOMES)
+    }
+}
+
+impl Stage for Projection {
+    fn step(&mut self, desk: &mut Desk) -> Result<Duration> {
+        let began = uptime();
+        if began < self.next_write {
+            return Ok(self.next_write - began);
+        }
+        let behind = !self.ends.is_empty() || self.gather(desk)?;
+        if self.ends.is_empty() {
+            return Ok(IDLE);
+        }
+        if let Err(error) =
+            self.plant.runtime.block_on(self.plant.store.record(self.window.clone()))
+        {
+            tracing::warn!("delivery state waits: {error}");
+            self.next_write = uptime() + IDLE;
+            return Ok(IDLE);
+        }
+        for ((partition, lane), end) in std::mem::take(&mut self.ends) {
+            desk.advance(partition, lane, end)?;
+        }
+        self.window = Arc::new([]);
+        self.next_write = if behind { began } else { began + GATHER_FOR };
+        Ok(Duration::ZERO)
+    }
+
+    fn forget(&mut self, partition: u32) {
+        self.ends.retain(|(number, _), _| *number != partition);
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads a record of a send topic: registry-framed Avro, or JSON.
+
+use std::time::Duration;
+
+use bellwire_processors::LARGEST_REQUEST;
+use bellwire_schemas::{
+    Name, Reason, Rejection, SendRequest,
+    avro::{self, RequestReader},
+    json,
+};
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::writers::{Answer, WriterSchemas};
+
+#[expect(clippy::large_enum_variant, reason = "it is returned and matched, never stored")]
+pub enum Decoded {
+    Request(SendRequest),
+    Rejected(Rejection),
+    AwaitsSchema(u32),
+}
+
+/// As much of a rejected request as its receipt needs.
+#[derive(Deserialize)]
+pub struct Claim {
+    #[serde(default)]
+    pub service: Name,
+    pub id: Name,
+    #[serde(default)]
+    pub category: Name,
+    #[serde(default)]
+    pub to: Claimant,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Claimant {
+    pub user: Option<Name>,
+}
+
+pub struct Decoder {
+    schemas: Option<WriterSchemas>,
+    readers: HashMap<u32, Result<RequestReader, Rejection>>,
+}
+
+impl Decoder {
+    /// Usually the registry answers within this, and nothing need be parked.
+    const BRIEF_WAIT: Duration = Duration::from_millis(200);
+
+    pub fn new(schemas: Option<WriterSchemas>) -> Self {
+        Self { schemas, readers: HashMap::default() }
+    }
+
+    pub fn decode(&mut self, bytes: &[u8]) -> Decoded {
+        if bytes.len() > LARGEST_REQUEST {
+            let problem = format_args!("a request is at most {LARGEST_REQUEST} bytes");
+            return Decoded::Rejected(Rejection::new(Reason::PayloadTooLarge, "", problem));
+        }
+        let read = match avro::unframe(bytes) {
+            None => json::read(bytes),
+            Some((id, datum)) => match self.read_avro(id, datum) {
+                Some(read) => read,
+                None => return Decoded::AwaitsSchema(id),
+            },
+        };
+        read.map_or_else(Decoded::Rejected, Decoded::Request)
+    }
+
+    fn read_avro(&mut self, id: u32, datum: &[u8]) -> Option<Result<SendRequest, Rejection>> {
+        if !self.readers.contains_key(&id) {
+            let Some(schemas) = &self.schemas else {
+                return Some(Err(Rejection::unreadable(
+                    "it is Avro, and kafka.schema_registry is not set",
+                )));
+            };
+            match schemas.answer(id, Self::BRIEF_WAIT)? {
+                Answer::Schema(text) => drop(self.readers.insert(id, RequestReader::new(&text))),
+                Answer::Unknown { .. } => {
+                    return Some(Err(Rejection::unreadable(format_args!(
+                        "the registry has no schema {id}"
+                    ))));
+                }
+            }
+        }
+        Some(match self.readers.get_mut(&id)? {
+            Ok(reader) => reader.read(datum),
+            Err(rejection) => Err(rejection.clone()),
+        })
+    }
+
+    /// Whether records with this schema id can now be decoded or rejected.
+    pub fn has_answer(&self, id: u32) -> bool {
+        self.schemas.as_ref().is_none_or(|schemas| schemas.answer(id, Duration::ZERO).is_some())
+    }
+
+    pub fn claim(&mut self, bytes: &[u8]) -> Option<Claim> {
+        match avro::unframe(bytes) {
+            None => serde_json::from_slice(bytes).ok(),
+            Some((id, datum)) => self.readers.get(&id)?.as_ref().ok()?.skim(datum),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Fetches writers' schemas in the background, for as long as the registry takes to answer.
+
+use std::{sync::Arc, time::Duration};
+
+use bellwire_connectors::{log::Bell, registry::Registry};
+use foldhash::HashMap;
+use parking_lot::{Condvar, Mutex};
+use tokio::{runtime::Handle, sync::mpsc};
+
+use crate::plant::uptime;
+
+/// An id may be registered after it was first asked for.
+const UNKNOWN_FOR: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub enum Answer {
+    Schema(Arc<str>),
+    Unknown { at: Duration },
+}
+
+#[derive(Default)]
+struct Answers {
+    /// `None` while the question is out.
+    by_id: Mutex<HashMap<u32, Option<Answer>>>,
+    arrived: Condvar,
+}
+
+#[derive(Clone)]
+pub struct WriterSchemas {
+    answers: Arc<Answers>,
+    questions: mpsc::UnboundedSender<u32>,
+}
+
+impl WriterSchemas {
+    pub fn start(registry: Registry, runtime: &Handle, bell: Bell) -> Self {
+        let (questions, mut asked) = mpsc::unbounded_channel();
+        let schemas = Self { answers: Arc::default(), questions };
+        let (answers, again) = (schemas.answers.clone(), schemas.questions.downgrade());
+        runtime.spawn(async move {
+            while let Some(id) = asked.recv().await {
+                match registry.schema(id).await {
+                    Ok(found) => {
+                        let unknown = Answer::Unknown { at: uptime() };
+                        let answer = found.map_or(unknown, |text| Answer::Schema(text.into()));
+                        answers.by_id.lock().insert(id, Some(answer));
+                        answers.arrived.notify_all();
+                        bell.ring();
+                    }
+                    Err(error) => {
+                        tracing::warn!("holding records that have schema {id}: {error:#}");
+                        tokio::time::sleep(Duration::from_millis(500)).await;
+                        again.upgrade().map(|questions| questions.send(id));
+                    }
+                }
+            }
+        });
+        schemas
+    }
+
+    /// Asks if nobody has. It waits only while no other question is out, so an outage costs one wait.
+    pub fn answer(&self, id: u32, wait: Duration) -> Option<Answer> {
+        let mut answers = self.answers.by_id.lock();
+        answers.retain(
+            |_, it| !matches!(it, Some(Answer::Unknown { at }) if uptime() > *at + UNKNOWN_FOR),
+        );
+        if !answers.contains_key(&id) {
+            let alone = answers.values().all(Option::is_some);
+            answers.insert(id, None);
+            self.questions.send(id).ok()?;
+            if alone {
+                self.answers.arrived.wait_for(&mut answers, wait);
+            }
+        }
+        answers.get(&id).cloned().flatten()
+    }
+}

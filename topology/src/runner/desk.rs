@@ -1,0 +1,207 @@
+//! What a stage works with between commits: its partitions, their state, and the outbox.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, Result};
+use bellwire_connectors::log::{Member, Outgoing, Position, Record};
+use bellwire_schemas::{Rejection, internal};
+use serde::de::DeserializeOwned;
+
+use super::{Layout, Outbox, State};
+use crate::topics::{self, Topics};
+
+pub(super) struct Partition {
+    pub state: State,
+    /// For each input, the first offset that the next commit will not stand for.
+    positions: Vec<u64>,
+    moved: bool,
+    leaving: bool,
+}
+
+impl Partition {
+    pub fn new(state: State, positions: Vec<u64>) -> Self {
+        Self { state, positions, moved: false, leaving: false }
+    }
+
+    fn is_dirty(&self) -> bool {
+        self.moved || self.state.is_dirty()
+    }
+}
+
+pub(super) struct Commit {
+    pub outputs: Vec<Outgoing>,
+    pub positions: Vec<Position>,
+    /// Each changed partition, and the place in `outputs` of its last change.
+    changelog_ends: Vec<(u32, usize)>,
+}
+
+pub struct Desk {
+    pub outbox: Outbox,
+    pub layout: Layout,
+    pub(super) partitions: BTreeMap<u32, Partition>,
+    pub(super) member: Box<dyn Member>,
+    commit_wanted: bool,
+    turn: usize,
+}
+
+impl Desk {
+    pub(super) fn new(member: Box<dyn Member>, layout: Layout, topics: Arc<Topics>) -> Self {
+        let (outbox, partitions) = (Outbox::new(topics), BTreeMap::new());
+        Self { outbox, layout, partitions, member, commit_wanted: false, turn: 0 }
+    }
+
+    /// The partitions to take work from. The order turns, so that none is always last.
+    pub fn active(&mut self) -> Vec<u32> {
+        let mut active = self.matching(|partition| !partition.leaving);
+        self.turn = self.turn.wrapping_add(1);
+        let by = self.turn.checked_rem(active.len()).unwrap_or(0);
+        active.rotate_left(by);
+        active
+    }
+
+    /// This worker's part of anything that is shared out by partition, from 0 to 1.
+    pub fn share(&self) -> f64 {
+        let active = self.partitions.values().filter(|partition| !partition.leaving).count();
+        active as f64 / f64::from(self.layout.partitions)
+    }
+
+    pub(super) fn owned(&self) -> Vec<u32> {
+        self.matching(|_| true)
+    }
+
+    pub(super) fn leaving(&self) -> Vec<u32> {
+        self.matching(|partition| partition.leaving)
+    }
+
+    fn matching(&self, wanted: impl Fn(&Partition) -> bool) -> Vec<u32> {
+        self.partitions.iter().filter(|(_, it)| wanted(it)).map(|(number, _)| *number).collect()
+    }
+
+    pub(super) fn leave(&mut self, going: impl Fn(u32) -> bool) {
+        for (number, partition) in &mut self.partitions {
+            partition.leaving |= going(*number);
+        }
+    }
+
+    fn partition(&mut self, number: u32) -> Result<&mut Partition> {
+        self.partitions.get_mut(&number).with_context(|| format!("partition {number} is not owned"))
+    }
+
+    pub fn state(&mut self, partition: u32) -> Result<&mut State> {
+        Ok(&mut self.partition(partition)?.state)
+    }
+
+    /// Reads on, leaving the position for [`Self::advance`] to move.
+    pub fn read(
+        &mut self,
+        partition: u32,
+        input: usize,
+        most: usize,
+    ) -> Result<Vec<(u64, Record)>> {
+        self.member.read(&self.layout.inputs[input], partition, most)
+    }
+
+    /// Reads records that will all have been dealt with by the next commit.
+    pub fn consume(
+        &mut self,
+        partition: u32,
+        input: usize,
+        most: usize,
+    ) -> Result<Vec<(u64, Record)>> {
+        let records = self.read(partition, input, most)?;
+        if let Some((last, _)) = records.last() {
+            self.advance(partition, input, last + 1)?;
+        }
+        Ok(records)
+    }
+
+    pub fn advance(&mut self, partition: u32, input: usize, next: u64) -> Result<()> {
+        let partition = self.partition(partition)?;
+        partition.positions[input] = partition.positions[input].max(next);
+        partition.moved = true;
+        Ok(())
+    }
+
+    /// The stage holds something about this partition that it will flush.
+    pub fn touch(&mut self, partition: u32) -> Result<()> {
+        self.advance(partition, 0, 0)
+    }
+
+    pub fn positions(&mut self, partition: u32) -> Result<&[u64]> {
+        Ok(&self.partition(partition)?.positions)
+    }
+
+    /// Decodes a record of an internal topic. A stray one becomes a dead letter and reads as empty.
+    pub fn decode<T: DeserializeOwned + Default>(
+        &mut self,
+        partition: u32,
+        input: usize,
+        (offset, record): (u64, Record),
+    ) -> Result<T> {
+        match internal::decode(record.bytes()) {
+            Err(error @ internal::DecodeError::Foreign) => {
+                let from = Position { topic: self.layout.inputs[input].clone(), partition, offset };
+                self.outbox.dead_letter(record, &from, &Rejection::unreadable(error));
+                Ok(T::default())
+            }
+            decoded => Ok(decoded?),
+        }
+    }
+
+    /// Commits at the end of this step, even if nothing has changed.
+    pub fn commit_now(&mut self) {
+        self.commit_wanted = !self.partitions.is_empty();
+    }
+
+    pub fn must_commit(&self) -> bool {
+        self.commit_wanted || self.outbox.is_full()
+    }
+
+    pub(super) fn is_dirty(&self) -> bool {
+        self.commit_wanted
+            || !self.outbox.is_empty()
+            || self.partitions.values().any(Partition::is_dirty)
+    }
+
+    /// `None` if no partition is owned, when there is nothing to commit either.
+    pub(super) fn seal(&mut self) -> Result<Option<Commit>> {
+        self.commit_wanted = false;
+        let mut outputs = self.outbox.take();
+        let (mut positions, mut changelog_ends) = (Vec::new(), Vec::new());
+        let topic = topics::changelog(&self.layout.group);
+        let all_clean = !self.partitions.values().any(Partition::is_dirty);
+        for (&number, partition) in &mut self.partitions {
+            // A position is what the group fences, and what the next owner waits for.
+            if !(partition.is_dirty() || all_clean && positions.is_empty()) {
+                continue;
+            }
+            partition.moved = false;
+            positions.extend(self.layout.inputs.iter().zip(&partition.positions).map(
+                |(topic, offset)| Position {
+                    topic: topic.clone(),
+                    partition: number,
+                    offset: *offset,
+                },
+            ));
+            let before = outputs.len();
+            outputs.extend((partition.state.take_changes()?).map(|record| Outgoing {
+                topic: topic.clone(),
+                partition: number,
+                record,
+            }));
+            if outputs.len() > before {
+                changelog_ends.push((number, outputs.len() - 1));
+            }
+        }
+        Ok((!positions.is_empty()).then_some(Commit { outputs, positions, changelog_ends }))
+    }
+
+    pub(super) fn committed(&mut self, commit: &Commit, offsets: &[u64]) -> Result<()> {
+        for (partition, place) in &commit.changelog_ends {
+            self.state(*partition)?.logged_to(offsets[*place] + 1);
+        }
+        // One at a time, so that no commit waits long on the local disk.
+        let overdue = self.partitions.values_mut().find(|it| it.state.is_overdue());
+        overdue.map_or(Ok(()), |partition| partition.state.save())
+    }
+}

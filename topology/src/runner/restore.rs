@@ -1,0 +1,136 @@
+//! Brings newly assigned partitions up to the end of their changelogs, a little at a time, so that
+//! the others carry on.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::Result;
+use bellwire_connectors::{
+    log::{Bell, Isolation, Position, Reader, TOMBSTONES_KEPT, Topic},
+    state::StateFile,
+};
+use bellwire_schemas::Millis;
+
+use super::{Layout, Space, State, desk::Partition, seen};
+use crate::{plant::Plant, topics};
+
+/// For all of a stage's partitions together.
+const CACHE_BYTES: usize = 48 << 20;
+
+struct Restoring {
+    file: StateFile,
+    positions: Vec<u64>,
+    reached: u64,
+    /// Past any transaction that was open at the start, since one may yet commit.
+    end: u64,
+    following: bool,
+}
+
+pub(super) struct Restorer {
+    plant: Arc<Plant>,
+    layout: Layout,
+    changelog: Topic,
+    bell: Bell,
+    reader: Option<Box<dyn Reader>>,
+    partitions: BTreeMap<u32, Restoring>,
+}
+
+impl Restorer {
+    pub fn new(plant: Arc<Plant>, layout: Layout, bell: Bell) -> Self {
+        let changelog = topics::changelog(&layout.group);
+        Self { plant, layout, changelog, bell, reader: None, partitions: BTreeMap::new() }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.partitions.is_empty()
+    }
+
+    pub fn begin(&mut self, assigned: Vec<Position>) -> Result<()> {
+        for inputs in assigned.chunk_by(|a, b| a.partition == b.partition) {
+            let number = inputs[0].partition;
+            let (file, reached, end) = if self.layout.stateful {
+                self.open(number)?
+            } else {
+                (StateFile::in_memory()?, 0, 0)
+            };
+            let following = reached < end;
+            if following {
+                let reader = match &mut self.reader {
+                    Some(reader) => reader,
+                    none => {
+                        none.insert(self.plant.log.reader(Isolation::Committed, self.bell.clone())?)
+                    }
+                };
+                reader.follow(&self.changelog, number, reached)?;
+            }
+            let positions = inputs.iter().map(|input| input.offset).collect();
+            self.partitions.insert(number, Restoring { file, positions, reached, end, following });
+        }
+        Ok(())
+    }
+
+    fn open(&self, number: u32) -> Result<(StateFile, u64, u64)> {
+        let name = format!("{}-{number}", self.layout.group);
+        let file = self.plant.state.open(&name, CACHE_BYTES / self.layout.partitions as usize)?;
+        let log = self.plant.log.bounds(&self.changelog, number)?;
+        let saved = file.checkpoint()?;
+        // One offset may be the marker of this file's own last transaction.
+        let behind = log.end > saved.offset + 1;
+        let missed_deletes = behind && Millis::now().since(saved.at) > TOMBSTONES_KEPT / 2;
+        if missed_deletes || saved.offset > log.end {
+            file.clear()?;
+            return Ok((file, log.start, log.end));
+        }
+        Ok((file, saved.offset.max(log.start), log.end))
+    }
+
+    /// Says whether it found anything.
+    pub fn read(&mut self) -> Result<bool> {
+        let Some(reader) = &mut self.reader else { return Ok(false) };
+        let mut found = false;
+        for (number, partition) in self.partitions.iter_mut().filter(|(_, it)| it.reached < it.end)
+        {
+            for (_, record) in reader.read(&self.changelog, *number, 100)? {
+                let key = record.key.as_deref().unwrap_or_default();
+                if key.first() == Some(&(Space::Seen as u8)) {
+                    seen::index(&partition.file, key, record.value.as_deref())?;
+                }
+                partition.file.set(key, record.value.as_deref())?;
+                found = true;
+            }
+            partition.reached = reader.position(&self.changelog, *number)?;
+        }
+        Ok(found)
+    }
+
+    pub fn take_complete(&mut self) -> Result<Vec<(u32, Partition)>> {
+        let complete = self.remove(|_, partition| partition.reached >= partition.end)?;
+        (complete.into_iter())
+            .map(|(number, it)| {
+                Ok((number, Partition::new(State::new(it.file, it.reached)?, it.positions)))
+            })
+            .collect()
+    }
+
+    pub fn abandon(&mut self, numbers: &[u32]) -> Result<()> {
+        self.remove(|number, _| numbers.contains(number)).map(drop)
+    }
+
+    fn remove(
+        &mut self,
+        going: impl FnMut(&u32, &mut Restoring) -> bool,
+    ) -> Result<Vec<(u32, Restoring)>> {
+        let removed: Vec<_> = self.partitions.extract_if(.., going).collect();
+        if let Some(reader) = &mut self.reader {
+            for (number, _) in removed.iter().filter(|(_, partition)| partition.following) {
+                reader.forget(&self.changelog, *number)?;
+            }
+        }
+        if self.partitions.is_empty()
+            && let Some(reader) = self.reader.take()
+        {
+            // Closing a Kafka client waits for its last fetch.
+            self.plant.runtime.spawn_blocking(move || drop(reader));
+        }
+        Ok(removed)
+    }
+}

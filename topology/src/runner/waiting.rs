@@ -1,0 +1,115 @@
+//! The one table of waiting work: `(queue, due, serial) → entry`, in partition state.
+
+use anyhow::{Context, Result};
+use bellwire_schemas::{Lane, Millis, Name, internal};
+use serde::{Deserialize, Serialize};
+
+use super::{Space, State};
+
+/// Stored keys hold a variant's position, so new ones go last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Queue {
+    /// Requests, until their `send_at`.
+    Scheduled,
+    /// Raw records, until the registry has answered for this schema id.
+    Schema(u32),
+    /// Batches, until their turn to go to a provider.
+    Flow(Flow),
+    /// Batches, until their next try.
+    Retry(Lane),
+}
+
+/// Traffic that waits in one line, and takes turns with other lines.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Flow {
+    pub provider: Name,
+    pub lane: Lane,
+    pub service: Name,
+    pub category: Name,
+}
+
+/// The due time and the serial.
+const SUFFIX: usize = 16;
+
+impl Queue {
+    fn prefix(&self) -> Vec<u8> {
+        [Space::Waiting.key(&[]), internal::encode(self)].concat()
+    }
+}
+
+fn split(key: &[u8]) -> Result<(&[u8], Millis)> {
+    let (prefix, suffix) =
+        key.split_last_chunk::<SUFFIX>().context("a waiting key is cut short")?;
+    Ok((prefix, Millis((u128::from_be_bytes(*suffix) >> 64) as i64)))
+}
+
+impl State {
+    pub fn park(&mut self, queue: &Queue, due: Millis, entry: Vec<u8>) -> Result<()> {
+        let due = due.max(Millis(0));
+        let key =
+            [&queue.prefix(), &due.0.to_be_bytes()[..], &self.serial().to_be_bytes()].concat();
+        match self.heads.get_mut(queue) {
+            Some(head) => *head = due.min(*head),
+            None => drop(self.heads.insert(queue.clone(), due)),
+        }
+        self.set(key, Some(entry))
+    }
+
+    /// Each queue that holds anything, and when its first entry is due.
+    pub fn queues(&self) -> impl Iterator<Item = (&Queue, Millis)> {
+        self.heads.iter().map(|(queue, due)| (queue, *due))
+    }
+
+    pub fn first_due(&self, queue: &Queue) -> Option<Millis> {
+        self.heads.get(queue).copied()
+    }
+
+    /// Removes the queue's first entry, if it is due by `by`.
+    pub fn unpark(&mut self, queue: &Queue, by: Millis) -> Result<Option<Vec<u8>>> {
+        if self.first_due(queue).is_none_or(|due| due > by) {
+            return Ok(None);
+        }
+        let prefix = queue.prefix();
+        let key = self.file.next_key(&prefix, &prefix)?.context("a queue has lost its head")?;
+        match self.file.next_key(&prefix, &key)? {
+            Some(next) => self.heads.insert(queue.clone(), split(&next)?.1),
+            None => self.heads.remove(queue),
+        };
+        let entry = self.get(&key)?;
+        self.set(key, None)?;
+        Ok(entry)
+    }
+
+    pub(super) fn find_heads(&mut self) -> Result<()> {
+        let space = Space::Waiting.key(&[]);
+        let mut after = space.clone();
+        while let Some(key) = self.file.next_key(&space, &after)? {
+            let (prefix, due) = split(&key)?;
+            self.heads.insert(internal::decode(&prefix[space.len()..])?, due);
+            after = [prefix, &[0xff; SUFFIX]].concat();
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bellwire_connectors::state::StateFile;
+
+    use super::*;
+
+    #[test]
+    fn entries_leave_by_due_time_then_in_order_also_after_a_restore() {
+        let mut state = State::new(StateFile::in_memory().unwrap(), 0).unwrap();
+        let retry = Queue::Retry(Lane::Bulk);
+        for (queue, due, entry) in
+            [(&retry, 30, 3), (&retry, 10, 1), (&Queue::Scheduled, 5, 9), (&retry, 10, 2)]
+        {
+            state.park(queue, Millis(due), vec![entry]).unwrap();
+        }
+        let mut state = State::new(state.file, 0).unwrap();
+        let due = std::iter::from_fn(|| state.unpark(&retry, Millis(20)).unwrap());
+        assert_eq!(due.collect::<Vec<_>>(), [[1], [2]]);
+        assert!(state.queues().eq([(&Queue::Scheduled, Millis(5)), (&retry, Millis(30))]));
+    }
+}

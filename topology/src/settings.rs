@@ -1,0 +1,77 @@
+//! Everything that a node needs to start.
+
+use std::{collections::BTreeMap, path::PathBuf, str::FromStr};
+
+use anyhow::{Result, bail, ensure};
+use bellwire_connectors::{log::KafkaSettings, providers::ProviderSettings, store::StoreSettings};
+use bellwire_processors::{Directory, Rules};
+use bellwire_schemas::Name;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub data_dir: PathBuf,
+    /// Absent: the embedded log.
+    pub kafka: Option<KafkaSettings>,
+    pub store: StoreSettings,
+    pub rules: Rules,
+    pub providers: BTreeMap<Name, ProviderSettings>,
+}
+
+impl Settings {
+    pub(crate) fn directory(&self) -> Result<Directory> {
+        let mut directory = Directory::default();
+        for (name, provider) in &self.providers {
+            // It becomes part of topic, group and file names.
+            let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+            ensure!(
+                (1..=64).contains(&name.len()) && name.chars().all(plain),
+                "providers.{name}: a provider's name is 1 to 64 letters, digits, - or _"
+            );
+            ensure!(provider.partitions != Some(0), "providers.{name}.partitions: at least 1");
+            let channel = provider.channel();
+            if let Err(other) = directory.add(channel, name.clone()) {
+                bail!("providers.{name} and providers.{other} both serve {channel}");
+            }
+        }
+        Ok(directory)
+    }
+}
+
+/// A part of the pipeline that a process can run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Api,
+    Route,
+    /// Every provider, or the one named.
+    Deliver(Option<Name>),
+    Receipts,
+    Store,
+}
+
+impl Role {
+    pub const ALL: [Self; 5] =
+        [Self::Api, Self::Route, Self::Deliver(None), Self::Receipts, Self::Store];
+}
+
+impl FromStr for Role {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(match text {
+            "api" => Self::Api,
+            "route" => Self::Route,
+            "deliver" => Self::Deliver(None),
+            "receipts" => Self::Receipts,
+            "store" => Self::Store,
+            _ => {
+                match text.strip_prefix("deliver:") {
+                    Some(provider) => Self::Deliver(Some(provider.into())),
+                    None => return Err(
+                        "the roles are api, route, deliver, deliver:PROVIDER, receipts and store"
+                            .into(),
+                    ),
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Every topic: its name, its shape and its creation.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Result, ensure};
+use bellwire_connectors::log::{Log, Topic, TopicSpec};
+use bellwire_processors::DEAD_FOR;
+use bellwire_schemas::{Lane, Name, Rate};
+
+use crate::Settings;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// One topic for each lane, in the order of [`Lane::ALL`].
+pub type ByLane = [Topic; 3];
+
+fn by_lane(stem: &str) -> ByLane {
+    Lane::ALL.map(|lane| format!("{stem}.{lane}").into())
+}
+
+/// Urgent is routed apart from the rest, by a group whose small state restores quickly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RouteGroup {
+    Urgent,
+    Rest,
+}
+
+impl RouteGroup {
+    pub const ALL: [Self; 2] = [Self::Urgent, Self::Rest];
+
+    pub fn of(lane: Lane) -> Self {
+        if lane == Lane::Urgent { Self::Urgent } else { Self::Rest }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Urgent => "route.urgent",
+            Self::Rest => "route.rest",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Outlet {
+    pub topics: ByLane,
+    pub group: String,
+    pub partitions: u32,
+    pub rate: Rate,
+}
+
+#[derive(Debug)]
+pub struct Topics {
+    /// Of every topic that is partitioned by person.
+    pub partitions: u32,
+    pub send: ByLane,
+    /// Requests that arrived in the wrong lane or partition, by [`RouteGroup`].
+    pub forward: [Topic; 2],
+    pub outlets: BTreeMap<Name, Outlet>,
+    pub outcomes: ByLane,
+    pub receipts: Topic,
+    pub dead: Topic,
+    pub opt_outs: Topic,
+    pub dead_addresses: Topic,
+    pub commands: Topic,
+    pub signals: Topic,
+}
+
+pub fn changelog(group: &str) -> Topic {
+    format!("state.{group}").into()
+}
+
+fn stream(name: &Topic, partitions: u32, days: u32) -> TopicSpec {
+    TopicSpec { name: name.clone(), partitions, compact: false, retention: Some(days * DAY) }
+}
+
+fn table(name: &Topic, partitions: u32) -> TopicSpec {
+    TopicSpec { name: name.clone(), partitions, compact: true, retention: None }
+}
+
+impl Topics {
+    /// Creates those that are missing. Partition counts that exist win over the settings.
+    pub fn create(log: &dyn Log, settings: &Settings) -> Result<Self> {
+        let wanted = settings.kafka.as_ref().map_or(1, |kafka| kafka.partitions.get().into());
+        let send = by_lane("send");
+        let mut outlets: BTreeMap<_, _> = (settings.providers.iter())
+            .map(|(name, provider)| {
+                // Quota follows partitions, so a slow provider's is not split thin.
+                let rate = provider.rate();
+                let fitting = ((rate.each_second() / 100.0) as u32).clamp(1, wanted);
+                let (group, partitions) =
+                    (format!("deliver.{name}"), provider.partitions.unwrap_or(fitting));
+                (name.clone(), Outlet { topics: by_lane(&group), group, partitions, rate })
+            })
+            .collect();
+
+        let mut leaders = vec![stream(&send[Lane::Normal as usize], wanted, 7)];
+        leaders.extend(outlets.values().map(|it| table(&changelog(&it.group), it.partitions)));
+        let counts = log.create(&leaders)?;
+        for (outlet, count) in outlets.values_mut().zip(&counts[1..]) {
+            outlet.partitions = *count;
+        }
+        if counts[0] != wanted {
+            tracing::warn!("kafka.partitions is ignored: the topics already have {}", counts[0]);
+        }
+
+        let topics = Self {
+            partitions: counts[0],
+            send,
+            forward: ["forward.urgent".into(), "forward.rest".into()],
+            outlets,
+            outcomes: by_lane("outcomes"),
+            receipts: "receipts".into(),
+            dead: "dead".into(),
+            opt_outs: "opt-outs".into(),
+            dead_addresses: "dead-addresses".into(),
+            commands: "commands".into(),
+            signals: "signals".into(),
+        };
+        let specs = topics.specs();
+        for (spec, count) in specs.iter().zip(log.create(&specs)?) {
+            let TopicSpec { name, partitions, .. } = spec;
+            ensure!(
+                count == *partitions,
+                "the topic {name} has {count} partitions, and needs {partitions}"
+            );
+        }
+        Ok(topics)
+    }
+
+    fn specs(&self) -> Vec<TopicSpec> {
+        let by_person = self.send.iter().chain(&self.forward).chain(&self.outcomes);
+        let mut specs: Vec<_> = by_person
+            .chain([&self.receipts])
+            .map(|name| stream(name, self.partitions, 7))
+            .collect();
+        specs.extend(RouteGroup::ALL.map(|group| table(&changelog(group.name()), self.partitions)));
+        for outlet in self.outlets.values() {
+            // Beyond the longest lifetime, so that even an outage that long ends in receipts.
+            specs.extend(outlet.topics.iter().map(|name| stream(name, outlet.partitions, 30)));
+        }
+        specs.extend([&self.opt_outs, &self.commands, &self.signals].map(|name| table(name, 1)));
+        specs.push(TopicSpec { retention: Some(DEAD_FOR), ..table(&self.dead_addresses, 1) });
+        specs.push(stream(&self.dead, 1, 30));
+        specs
+    }
+}
