@@ -121,8 +121,10 @@ impl Notification {
         headers
     }
 
+    /// A push type counts, since each needs its own suffix on the topic.
     pub fn has_callers_topic(&self) -> bool {
-        self.raw_header(&TOPIC).is_some()
+        let is_plain = |kind: &HeaderValue| kind == "alert" || kind == "background";
+        self.raw_header(&TOPIC).is_some() || !self.raw_header(&PUSH_TYPE).is_none_or(is_plain)
     }
 
     fn raw_header(&self, wanted: &HeaderName) -> Option<&HeaderValue> {

@@ -16,7 +16,7 @@ static ID: HeaderName = HeaderName::from_static("apns-id");
 pub struct Sent {
     pub at: Millis,
     pub bearer: Option<Arc<Bearer>>,
-    /// The topic came from the message's raw headers, so the settings are not to blame for it.
+    /// The message's raw headers decide which topic is right, so the settings are not to blame.
     pub callers_topic: bool,
 }
 
