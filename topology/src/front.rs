@@ -14,9 +14,10 @@ use bellwire_schemas::{
 use tokio::sync::mpsc;
 
 use crate::{
-    TailOptions,
+    Metrics, TailOptions,
     mirror::Feed,
     plant::{Plant, uptime},
+    recent::{Acceptance, Recent},
     runner::Readiness,
     tail,
 };
@@ -43,11 +44,13 @@ impl From<StoreError> for FrontError {
 }
 
 /// A request that the rules allow, ready for the log.
-pub struct Checked(Outgoing);
+pub struct Checked(Outgoing, Acceptance);
 
 pub struct Front {
     pub(crate) plant: Arc<Plant>,
     stages: Vec<Readiness>,
+    metrics: Metrics,
+    recent: Recent,
 }
 
 pub(crate) async fn from_log<T>(
@@ -57,34 +60,57 @@ pub(crate) async fn from_log<T>(
     result.map_err(|error| FrontError::Unavailable(format!("the log is unavailable: {error:#}")))
 }
 
+/// Of one request's text.
+pub fn check_size(bytes: usize) -> Result<(), Rejection> {
+    if bytes > LARGEST_REQUEST {
+        let problem = format_args!("a request is at most {LARGEST_REQUEST} bytes");
+        return Err(Rejection::new(Reason::PayloadTooLarge, "", problem));
+    }
+    Ok(())
+}
+
 impl Front {
     pub(crate) fn new(plant: Arc<Plant>, stages: Vec<Readiness>) -> Self {
-        Self { plant, stages }
+        let recent = Recent::new(plant.settings.store.retention.0);
+        Self { plant, stages, metrics: Metrics::new(), recent }
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
 
     pub fn check(&self, request: SendRequest) -> Result<Checked, Rejection> {
         let value = serde_json::to_vec(&request).map_err(Rejection::unreadable)?;
-        if value.len() > LARGEST_REQUEST {
-            let problem = format_args!("a request is at most {LARGEST_REQUEST} bytes");
-            return Err(Rejection::new(Reason::PayloadTooLarge, "", problem));
-        }
+        check_size(value.len())?;
         let topics = &self.plant.topics;
         let arrival =
             Arrival { origin: Origin::default(), at: Millis::now(), partitions: topics.partitions };
         let admitted = admit(request, &self.plant.settings.rules, arrival)?;
         let subject = &admitted.message.subject;
-        Ok(Checked(Outgoing {
+        let outgoing = Outgoing {
             topic: topics.send[subject.lane as usize].clone(),
             partition: subject.home,
             record: Record::new(Some(admitted.person.key().into()), Some(value)),
-        }))
+        };
+        Ok(Checked(outgoing, self.recent.acceptance(subject)))
     }
 
-    /// Returns once all are durable. After an error some may be, and dedupe drops their repeats.
-    pub async fn submit(&self, requests: Vec<Checked>) -> Result<(), FrontError> {
-        from_log(self.plant.log.append(requests.into_iter().map(|it| it.0).collect()))
-            .await
-            .map(drop)
+    /// Hands the requests to the log on this thread. The future ends once all are durable. After an
+    /// error some may be, and dedupe drops their repeats.
+    pub fn submit(
+        self: &Arc<Self>,
+        requests: Vec<Checked>,
+    ) -> impl Future<Output = Result<(), FrontError>> + Send + use<> {
+        let (records, accepted): (_, Vec<_>) = requests.into_iter().map(|it| (it.0, it.1)).unzip();
+        let (front, appended) = (self.clone(), self.plant.log.append(records));
+        async move {
+            from_log(appended).await?;
+            for run in accepted.chunk_by(|one, next| one.lane == next.lane) {
+                front.metrics.count_accepted(run[0].lane, run.len());
+            }
+            front.recent.remember(accepted);
+            Ok(())
+        }
     }
 
     /// Returns once the opt-out is durable, and in force in this process.
@@ -120,7 +146,8 @@ impl Front {
         service: &str,
         id: &str,
     ) -> Result<Option<Notification>, FrontError> {
-        Ok(fold::notification(self.plant.store.by_id(service, id).await?))
+        let stored = fold::notification(self.plant.store.by_id(service, id).await?);
+        Ok(stored.or_else(|| self.recent.queued(service, id, Millis::now())))
     }
 
     /// A page of notifications, newest first, and the cursor of the next.

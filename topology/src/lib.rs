@@ -3,19 +3,23 @@
 mod check;
 mod deliver;
 mod front;
+mod metrics;
 mod mirror;
 mod node;
 mod plant;
 mod projection;
 mod receipts;
+mod recent;
 mod route;
 mod runner;
 mod settings;
 mod tail;
 mod topics;
 
+pub use bellwire_connectors::store::MOST_PER_PAGE;
 pub use check::{Finding, check};
-pub use front::{Checked, Front, FrontError};
+pub use front::{Checked, Front, FrontError, check_size};
+pub use metrics::Metrics;
 pub use node::Node;
 pub use settings::{Role, Settings};
 pub use tail::TailOptions;

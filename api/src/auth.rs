@@ -1,0 +1,88 @@
+//! Who is calling, and for which service they may act.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, header::AUTHORIZATION, request::Parts},
+};
+use bellwire_schemas::{Digest, Name, Reason, Rejection};
+use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+
+use crate::{Api, ApiSettings, problem::Problem};
+
+/// The holder of a known key. A route that takes this argument answers 401 to anyone else.
+#[derive(Clone)]
+pub struct Caller {
+    /// `None` for the admin key.
+    pub service: Option<Name>,
+    /// This key's share of the receipt streams.
+    pub streams: Arc<Semaphore>,
+}
+
+impl Caller {
+    /// The one service that a call is confined to, given the one that it names. Only the admin
+    /// key, naming none, gets `None`.
+    pub fn scope<'a>(&'a self, named: Option<&'a str>) -> Result<Option<&'a str>, Rejection> {
+        match (self.service.as_deref(), named) {
+            (Some(own), Some(named)) if own != named => {
+                let problem = format_args!("this key acts only for service `{own}`");
+                Err(Rejection::new(Reason::NotAllowed, "service", problem))
+            }
+            (own, named) => Ok(own.or(named)),
+        }
+    }
+
+    /// The service that the caller acts for, given a `service` field that may be empty.
+    pub fn acting_for(&self, named: &str) -> Result<Name, Rejection> {
+        let service = self.scope(Some(named).filter(|it| !it.is_empty()))?;
+        service.map(Name::from).ok_or_else(|| {
+            Rejection::invalid("service", "required with the admin key, which implies none")
+        })
+    }
+}
+
+/// Digests, so that a comparison takes the same time whatever a key's length.
+pub struct Keys(Vec<(Digest, Caller)>);
+
+impl Keys {
+    pub fn new(settings: &ApiSettings, streams_per_key: usize) -> Self {
+        let known = settings.keys().map(|(service, key)| {
+            let streams = Arc::new(Semaphore::new(streams_per_key));
+            (digest(key), Caller { service: service.cloned(), streams })
+        });
+        Self(known.collect())
+    }
+
+    fn holder(&self, key: &str) -> Option<&Caller> {
+        let given = digest(key);
+        // A fold, since `find` would stop early.
+        self.0.iter().fold(
+            None,
+            |found, (known, caller)| {
+                if known.0.ct_eq(&given.0).into() { Some(caller) } else { found }
+            },
+        )
+    }
+}
+
+fn digest(key: &str) -> Digest {
+    Digest::of_parts(&[key.as_bytes()])
+}
+
+impl FromRequestParts<Arc<Api>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
+        let (_, key) = parts
+            .headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(|| refuse("give a key in the header `Authorization: Bearer KEY`"))?;
+        let caller = api.keys.holder(key.trim());
+        caller.cloned().ok_or_else(|| refuse("the key is not in this server's configuration"))
+    }
+}

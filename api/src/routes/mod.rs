@@ -1,0 +1,45 @@
+//! One file for each resource. Each gives its `routes()`, and their description as `Docs`.
+
+mod caller;
+mod history;
+mod monitoring;
+mod notifications;
+mod openapi;
+mod receipts;
+mod suppressions;
+
+use std::sync::Arc;
+
+use axum::{Router, http::StatusCode};
+use utoipa::OpenApi;
+
+use crate::{Api, problem::Problem};
+
+type Routes = Router<Arc<Api>>;
+
+pub fn router(api: Arc<Api>, full: bool) -> Router {
+    let mut router = monitoring::routes();
+    let mut missing = "this process runs without the api role";
+    if full {
+        let mut document = monitoring::Docs::openapi();
+        for (routes, docs) in [
+            (notifications::routes(), notifications::Docs::openapi()),
+            (history::routes(), history::Docs::openapi()),
+            (suppressions::routes(), suppressions::Docs::openapi()),
+            (receipts::routes(), receipts::Docs::openapi()),
+            (caller::routes(), caller::Docs::openapi()),
+        ] {
+            router = router.merge(routes);
+            document.merge(docs);
+        }
+        router = router.merge(openapi::routes(document, api.public_url.as_deref()));
+        missing = "there is no such route; /openapi.json lists them";
+    }
+    let router = router
+        .fallback(async move || Problem::new(StatusCode::NOT_FOUND, missing))
+        .method_not_allowed_fallback(async || {
+            let detail = "this route takes only the methods in the Allow header";
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)
+        });
+    monitoring::count_calls(router, api.front.metrics()).with_state(api)
+}
