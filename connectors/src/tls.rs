@@ -15,8 +15,7 @@ pub fn client_config(ca_file: Option<&Path>) -> Result<ClientConfig> {
     if let Some(path) = ca_file {
         trust(&mut roots, path).with_context(|| format!("ca_file {}", path.display()))?;
     }
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which no peer requires")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     Ok(ClientConfig::builder_with_provider(crypto)
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)

@@ -60,7 +60,7 @@ impl Health {
                 self.last_accepted = Some(now);
                 false
             }
-            Verdict::Dead { .. } => false,
+            Verdict::Dead { .. } | Verdict::Stopped(_) => false,
             Verdict::Suspect(_) => self.last_accepted.is_none(),
             Verdict::Retry { fault, .. } => fault.reason != Reason::Throttled,
             Verdict::Misconfigured(_) => true,
@@ -95,7 +95,7 @@ mod tests {
         let probe_at = health.wait(now);
         health.note_try(probe_at);
         assert_eq!((probe_at.as_millis(), health.wait(probe_at).as_millis()), (250, 500));
-        health.note_reply(&Verdict::Accepted { provider_id: None }, probe_at);
+        health.note_reply(&Verdict::accepted(None), probe_at);
         assert!(health.wait(probe_at).is_zero());
         assert_eq!(health.standing(probe_at), Standing { proven: true, working: true });
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bellwire_schemas::{Fault, Millis, Name, Reason, Recipient, Status, Verdict};
+use bellwire_schemas::{Acceptance, Fault, Millis, Reason, Recipient, Status, Verdict};
 
 use crate::Standing;
 
@@ -12,9 +12,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 /// Where a recipient stands after a try, or after the last check.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
-    Accepted {
-        provider_id: Option<Name>,
-    },
+    Accepted(Acceptance),
     /// `Failed`, `Suppressed`, `Expired` or `Cancelled`.
     Ended {
         status: Status,
@@ -65,7 +63,7 @@ pub fn judge(verdict: Verdict, attempt: Try, now: Millis) -> Option<Fate> {
 
     Some(match verdict {
         Verdict::Resend => return None,
-        Verdict::Accepted { provider_id } => Fate::Accepted { provider_id },
+        Verdict::Accepted(acceptance) => Fate::Accepted(acceptance),
         Verdict::Refused(fault) => failed(fault),
         Verdict::Suspect(fault) if standing.proven => failed(fault),
         Verdict::Suspect(fault) | Verdict::Misconfigured(fault) => {
@@ -81,6 +79,7 @@ pub fn judge(verdict: Verdict, attempt: Try, now: Millis) -> Option<Fate> {
                 Fate::Dead { fault, since }
             }
         }
+        Verdict::Stopped(fault) => Fate::Dead { fault, since: attempt.sent_at },
         Verdict::Retry { fault, not_before } => {
             let own_fault = matches!(fault.reason, Reason::ProviderError | Reason::Timeout);
             let strike = standing.working && own_fault;

@@ -151,6 +151,7 @@ struct AvroReceipt<'a> {
     attempt: i32,
     provider_id: Option<&'a str>,
     delivery_tracked: bool,
+    segments: Option<i32>,
     at: i64,
 }
 
@@ -173,6 +174,7 @@ impl<'a> From<&'a Receipt> for AvroReceipt<'a> {
             attempt: receipt.attempt.into(),
             provider_id: receipt.provider_id.as_deref(),
             delivery_tracked: receipt.delivery_tracked,
+            segments: receipt.segments.map(i32::from),
             at: receipt.at.0,
         }
     }

@@ -7,7 +7,8 @@ use crate::{Millis, Name};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// The first of these names the deployment, so that state cached from another is never used.
-    Found { deployment: u64 },
+    /// Its secret seals the links in messages, so it is never shown.
+    Found { deployment: u64, secret: [u8; 32] },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -27,7 +27,7 @@ pub use control::{Command, Signal};
 pub use digest::Digest;
 pub use names::{Channel, ChannelChoice, Lane};
 pub use notification::Notification;
-pub use outcome::{Outcome, Report, Target};
+pub use outcome::{Outcome, Reference, Report, Target};
 pub use quantity::{Rate, Secret};
 pub use receipt::Receipt;
 pub use request::{Rejection, SendRequest, To};
@@ -35,7 +35,7 @@ pub use row::{BadRow, Place, Row};
 pub use status::{Reason, Status};
 pub use suppression::{Suppression, SuppressionKind, SuppressionRequest};
 pub use time::{Millis, Span};
-pub use verdict::{Fault, Verdict};
+pub use verdict::{Acceptance, Fault, Verdict};
 
 /// A short string, which up to 24 bytes needs no allocation.
 pub type Name = compact_str::CompactString;

@@ -25,6 +25,7 @@ pub struct Outcome {
     pub attempt: u16,
     pub provider_id: Option<Name>,
     pub delivery_tracked: bool,
+    pub segments: Option<u16>,
     pub at: Millis,
 }
 
@@ -33,6 +34,16 @@ pub struct Target {
     pub channel: Channel,
     pub provider: Name,
     pub address_hash: Digest,
+}
+
+/// One attempt at one address: all that a callback needs to become an outcome.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    pub subject: Subject,
+    pub user: Option<Name>,
+    pub seat: u32,
+    pub target: Target,
+    pub attempt: u16,
 }
 
 impl Outcome {
@@ -47,6 +58,7 @@ impl Outcome {
             attempt: 0,
             provider_id: None,
             delivery_tracked: false,
+            segments: None,
             at,
         }
     }

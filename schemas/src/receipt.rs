@@ -31,6 +31,8 @@ pub struct Receipt {
     #[schema(value_type = Option<String>)]
     pub provider_id: Option<Name>,
     pub delivery_tracked: bool,
+    /// The parts that an SMS is billed as.
+    pub segments: Option<u16>,
     pub at: Millis,
 }
 
@@ -53,6 +55,7 @@ impl Receipt {
             attempt: outcome.attempt,
             provider_id: outcome.provider_id,
             delivery_tracked: outcome.delivery_tracked,
+            segments: outcome.segments,
             at: outcome.at,
         }
     }

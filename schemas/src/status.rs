@@ -48,6 +48,7 @@ named_enum! {
         BadPayload = "bad_payload",
         PayloadTooLarge = "payload_too_large",
         OutOfAttempts = "out_of_attempts",
+        SmsStop = "sms_stop",
     }
 }
 
@@ -74,6 +75,7 @@ impl Reason {
             Self::BadPayload => "the provider refuses the content",
             Self::PayloadTooLarge => "the content is too large for the channel",
             Self::OutOfAttempts => "the provider kept failing on this message while it took others",
+            Self::SmsStop => "the number answered STOP",
         }
     }
 }

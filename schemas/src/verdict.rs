@@ -6,9 +6,7 @@ use crate::{Millis, Name, Reason};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    Accepted {
-        provider_id: Option<Name>,
-    },
+    Accepted(Acceptance),
     /// The provider never acted on the request (GOAWAY, a refused stream, a credential that has
     /// since been renewed), so it goes again at once and costs nothing.
     Resend,
@@ -32,8 +30,25 @@ pub enum Verdict {
         fault: Fault,
         since: Option<Millis>,
     },
+    /// The number has answered STOP, and the provider sends it nothing until it answers START.
+    Stopped(Fault),
     /// Final for this message, and for nothing else.
     Refused(Fault),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Acceptance {
+    pub provider_id: Option<Name>,
+    /// Whether a callback can say that it was delivered.
+    pub delivery_tracked: bool,
+    /// The parts that an SMS is billed as.
+    pub segments: Option<u16>,
+}
+
+impl Verdict {
+    pub fn accepted(provider_id: Option<Name>) -> Self {
+        Self::Accepted(Acceptance { provider_id, ..Acceptance::default() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

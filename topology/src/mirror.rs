@@ -53,10 +53,17 @@ pub struct Signals {
     pub holds: HashMap<Name, Millis>,
 }
 
+/// What the first [`Command::Found`] said.
+#[derive(Clone, Copy)]
+pub struct Deployment {
+    pub id: u64,
+    pub secret: [u8; 32],
+}
+
 pub struct Mirror {
     pub suppressions: RwLock<Suppressions>,
     pub signals: RwLock<Signals>,
-    deployment: OnceLock<u64>,
+    deployment: OnceLock<Deployment>,
     /// In microseconds of [`uptime`].
     fresh_until: AtomicU64,
     applied: watch::Sender<[u64; Feed::ALL.len()]>,
@@ -66,8 +73,8 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// Returns once the copy is complete, with the deployment's id.
-    pub async fn start(log: Arc<dyn Log>, topics: Arc<Topics>) -> Result<(Arc<Self>, u64)> {
+    /// Returns once the copy is complete, with the deployment that it belongs to.
+    pub async fn start(log: Arc<dyn Log>, topics: Arc<Topics>) -> Result<(Arc<Self>, Deployment)> {
         let mirror = Arc::new(Self {
             suppressions: RwLock::default(),
             signals: RwLock::default(),
@@ -90,7 +97,8 @@ impl Mirror {
             mirror.catch_up(feed).await?;
         }
         if mirror.deployment.get().is_none() {
-            mirror.command(&Command::Found { deployment: fastrand::u64(..) }).await?;
+            let (deployment, secret) = rand::random();
+            mirror.command(&Command::Found { deployment, secret }).await?;
         }
         let deployment = *mirror.deployment.get().context("the commands topic is damaged")?;
         mirror.prove().await?;
@@ -192,7 +200,9 @@ impl Mirror {
             (Feed::OptOuts, _) => return suppress(SuppressionKind::OptOut),
             (Feed::DeadAddresses, _) => return suppress(SuppressionKind::Dead),
             (Feed::Commands, Some(value)) => match internal::decode(value)? {
-                Command::Found { deployment } => drop(self.deployment.get_or_init(|| deployment)),
+                Command::Found { deployment: id, secret } => {
+                    self.deployment.get_or_init(|| Deployment { id, secret });
+                }
             },
             (Feed::Signals, Some(value)) => {
                 let mut signals = self.signals.write();

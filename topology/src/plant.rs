@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use bellwire_connectors::{
+    links::Links,
     log::{EmbeddedLog, KafkaLog, Log},
     registry::Registry,
     state::StateFolder,
@@ -29,6 +30,7 @@ pub struct Plant {
     pub log: Arc<dyn Log>,
     pub topics: Arc<Topics>,
     pub mirror: Arc<Mirror>,
+    pub links: Arc<Links>,
     pub store: Arc<dyn Store>,
     pub registry: Option<Registry>,
     pub state: StateFolder,
@@ -53,7 +55,8 @@ impl Plant {
         let store = store::open(&settings.store, &settings.data_dir).await?;
         let (mirror, deployment) = Mirror::start(log.clone(), topics.clone()).await?;
         let state =
-            StateFolder::claim(&settings.data_dir.join(format!("state-{deployment:016x}")))?;
+            StateFolder::claim(&settings.data_dir.join(format!("state-{:016x}", deployment.id)))?;
+        let links = Arc::new(Links::new(deployment.secret, settings.public_url.clone()));
         let runtime = Handle::current();
         Ok(Arc::new(Self {
             settings,
@@ -61,6 +64,7 @@ impl Plant {
             log,
             topics,
             mirror,
+            links,
             store,
             registry,
             state,

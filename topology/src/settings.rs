@@ -6,10 +6,13 @@ use anyhow::{Result, bail, ensure};
 use bellwire_connectors::{log::KafkaSettings, providers::ProviderSettings, store::StoreSettings};
 use bellwire_processors::{Directory, Rules};
 use bellwire_schemas::Name;
+use url::Url;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub data_dir: PathBuf,
+    /// Where recipients and providers reach the API, for unsubscribe links and callbacks.
+    pub public_url: Option<Url>,
     /// Absent: the embedded log.
     pub kafka: Option<KafkaSettings>,
     pub store: StoreSettings,

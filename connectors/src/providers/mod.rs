@@ -1,5 +1,6 @@
 //! Providers: each turns a message into a request, and the reply into a [`Verdict`].
 
+mod addressee;
 pub mod apns;
 mod backoff;
 mod bearer;
@@ -14,10 +15,13 @@ use std::{
     task::{Context, Poll},
 };
 
+pub use addressee::Addressee;
 use anyhow::bail;
-use bellwire_schemas::{Fault, Lane, Message, Millis, Reason, Recipient, Verdict};
+use bellwire_schemas::{Channel, Fault, Lane, Message, Millis, Reason, Recipient, Verdict};
 use futures_util::future::{self, BoxFuture};
 pub use settings::{Kind, ProviderSettings};
+
+use crate::links::Links;
 
 /// A message in one provider's wire format, built once for all its recipients.
 pub type Payload = Box<dyn Any + Send>;
@@ -37,7 +41,7 @@ pub trait Provider: Send {
     fn send(
         &mut self,
         payload: &Payload,
-        recipient: &Recipient,
+        to: &Addressee,
         now: Millis,
     ) -> BoxFuture<'static, Verdict>;
 
@@ -57,7 +61,7 @@ trait Client: Send {
     fn send(
         &mut self,
         payload: &Self::Payload,
-        address: &str,
+        to: &Addressee,
         now: Millis,
     ) -> Result<BoxFuture<'static, Verdict>, Verdict>;
 
@@ -78,11 +82,11 @@ impl<C: Client> Provider for Erased<C> {
     fn send(
         &mut self,
         payload: &Payload,
-        recipient: &Recipient,
+        to: &Addressee,
         now: Millis,
     ) -> BoxFuture<'static, Verdict> {
         let payload = payload.downcast_ref().expect("a payload goes to the provider that made it");
-        let sent = self.0.send(payload, &recipient.address, now);
+        let sent = self.0.send(payload, to, now);
         sent.unwrap_or_else(|verdict| Box::pin(future::ready(verdict)))
     }
 
@@ -98,16 +102,23 @@ async fn probe<C: Client>(
     payload: C::Payload,
     address: &str,
 ) -> anyhow::Result<String> {
+    let (message, links) = (&Message::default(), &Links::new([0; 32], None));
+    let recipient = &Recipient { address: address.into(), ..Recipient::default() };
+    // The channel matters only to links, and there are none.
+    let to = Addressee { message, recipient, provider: "check", channel: Channel::Apns, links };
     loop {
         let ready = poll_fn(|cx| client.poll_ready(cx, Lane::Urgent)).await;
-        let verdict = match ready.and_then(|()| client.send(&payload, address, Millis::now())) {
+        let verdict = match ready.and_then(|()| client.send(&payload, &to, Millis::now())) {
             Ok(reply) => reply.await,
             Err(verdict) => verdict,
         };
         match verdict {
             Verdict::Resend => {}
             Verdict::Accepted { .. } => return Ok("OK".into()),
-            Verdict::Refused(fault) | Verdict::Suspect(fault) | Verdict::Dead { fault, .. } => {
+            Verdict::Refused(fault)
+            | Verdict::Suspect(fault)
+            | Verdict::Stopped(fault)
+            | Verdict::Dead { fault, .. } => {
                 return Ok(fault.detail.into());
             }
             Verdict::Misconfigured(fault)

@@ -34,8 +34,13 @@ impl Style {
     }
 
     /// Apple forbids 10 for a background push.
-    pub fn apns_priority(self, lane: Lane) -> &'static str {
-        if self == Self::Alert && lane != Lane::Bulk { "10" } else { "5" }
+    pub fn apns_priority(self) -> &'static str {
+        if self == Self::Alert { "10" } else { "5" }
+    }
+
+    /// Whether a sleeping device is woken. Even a campaign must land within seconds.
+    pub fn is_pressing(self, lane: Lane) -> bool {
+        self == Self::Alert || lane == Lane::Urgent
     }
 
     pub fn aps(self, content: &Content) -> APS<'_> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use bellwire_schemas::{Channel, Rate};
+use bellwire_schemas::{Channel, Name, Rate};
 use serde::Deserialize;
 
 use super::{Provider, apns::ApnsSettings, fcm::FcmSettings};
@@ -13,10 +13,20 @@ pub struct ProviderSettings {
     /// Across all workers.
     pub rate: Option<Rate>,
     pub partitions: Option<u32>,
+    /// Tells apart the providers of one channel. Requests and addresses choose by it.
+    pub app: Option<Name>,
+    /// It takes the channel's messages only while the usual provider is down.
+    #[serde(default)]
+    pub standby: bool,
     pub kind: Kind,
 }
 
 impl ProviderSettings {
+    /// With every common key at its default.
+    pub fn of(kind: Kind) -> Self {
+        Self { rate: None, partitions: None, app: None, standby: false, kind }
+    }
+
     pub fn channel(&self) -> Channel {
         self.kind.account().channel()
     }

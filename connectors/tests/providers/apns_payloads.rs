@@ -17,7 +17,7 @@ async fn an_alert_carries_every_field() {
     let received = rig.sandbox.received().remove(0);
 
     let provider_id = Some(received.reply_id.unwrap().into());
-    assert_eq!(verdicts, [Verdict::Accepted { provider_id }]);
+    assert_eq!(verdicts, [Verdict::accepted(provider_id)]);
     let aps = json!({
         "alert": {"title": "Đã giao", "body": "\"1042\"\n"},
         "badge": 3, "sound": "bell.caf", "mutable-content": 1,
@@ -45,7 +45,7 @@ async fn push_type_and_priority_follow_the_content_and_the_lane() {
     let wake = json!({"content-available": 1});
     let cases = [
         (Lane::Urgent, json!({"body": "b"}), json!({"alert": "b"}), "alert", "10"),
-        (Lane::Bulk, json!({"title": "t"}), json!({"alert": {"title": "t"}}), "alert", "5"),
+        (Lane::Bulk, json!({"title": "t"}), json!({"alert": {"title": "t"}}), "alert", "10"),
         (Lane::Normal, json!({"badge": 0}), json!({"badge": 0}), "alert", "10"),
         (Lane::Urgent, json!({"silent": true, "title": "t"}), wake.clone(), "background", "5"),
         (Lane::Normal, json!({"data": {"k": "v"}}), wake.clone(), "background", "5"),

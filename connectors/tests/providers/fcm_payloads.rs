@@ -23,7 +23,7 @@ async fn an_alert_carries_every_field_to_each_platform() {
 
     let reply: Value = received.reply.unwrap().parse().unwrap();
     let provider_id = Some(reply["name"].as_str().unwrap().into());
-    assert_eq!(verdicts, [Verdict::Accepted { provider_id }]);
+    assert_eq!(verdicts, [Verdict::accepted(provider_id)]);
     let expected = json!({
         "token": device(0),
         "notification": {"title": "Đã giao", "body": "\"1042\"\n", "image": image},
@@ -53,7 +53,7 @@ async fn priority_and_display_follow_the_content_and_the_lane() {
     let rig = Rig::start();
     let mut fcm = rig.fcm().caller();
     let cases = [
-        (Lane::Bulk, json!({"title": "t"}), true, "NORMAL", "alert"),
+        (Lane::Bulk, json!({"title": "t"}), true, "HIGH", "alert"),
         (Lane::Normal, json!({"fcm": {"notification": {"title": "t"}}}), true, "HIGH", "alert"),
         (Lane::Normal, json!({"badge": 1}), false, "HIGH", "alert"),
         (Lane::Normal, json!({"data": {"k": "v"}}), false, "NORMAL", "background"),

@@ -96,12 +96,13 @@ async fn other_lanes_leave_a_tenth_of_the_streams_to_urgent() {
     fcm.warm().await;
     let (provider, message) = (&mut fcm.provider, alerts(1));
     let payload = provider.prepare(&message).unwrap();
+    let to = addressee(&message, 0, fcm.channel, &fcm.links);
 
     let mut in_flight = Vec::new();
     for (lane, most) in [(Lane::Bulk, 90), (Lane::Normal, 90), (Lane::Urgent, 100)] {
         poll_fn(|cx| {
             while in_flight.len() < 200 && provider.poll_ready(cx, lane) == Poll::Ready(Ok(())) {
-                in_flight.push(provider.send(&payload, &message.recipients[0], Millis::now()));
+                in_flight.push(provider.send(&payload, &to, Millis::now()));
             }
             Poll::Ready(())
         })

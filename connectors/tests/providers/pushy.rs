@@ -66,7 +66,7 @@ async fn pushy_accepts_our_requests_and_we_understand_its_answers() {
         let verdicts = apns.send_all(&to(device(LIVE), 1000)).await;
         assert_accepted(&verdicts);
         assert!(
-            matches!(&verdicts[0], Verdict::Accepted { provider_id: Some(id) } if id.len() == 36)
+            matches!(&verdicts[0], Verdict::Accepted(it) if it.provider_id.as_ref().unwrap().len() == 36)
         );
 
         let contents = [

@@ -137,7 +137,7 @@ async fn fcm_quota_credential_and_other_errors_spare_the_address() {
                 after(45, Answer::new(503, "UNAVAILABLE")),
                 retry(Reason::ProviderError, "UNAVAILABLE", Some(45)),
             ),
-            (raw(200, "not JSON"), Verdict::Accepted { provider_id: None }),
+            (raw(200, "not JSON"), Verdict::accepted(None)),
         ],
     ];
     assert_verdicts(&rig, rig.fcm().caller(), cases.concat()).await;

@@ -2,17 +2,22 @@
 
 use std::{future::poll_fn, task::Poll, time::Duration};
 
+use bellwire_connectors::links::Links;
 use bellwire_connectors::providers::{
-    Kind, Provider, ProviderSettings, apns::ApnsSettings, fcm::FcmSettings,
+    Addressee, Kind, Provider, ProviderSettings, apns::ApnsSettings, fcm::FcmSettings,
 };
 use bellwire_sandbox::{Behaviour, Options, Received, Rule, Sandbox, Script};
-use bellwire_schemas::{Fault, Lane, Message, Millis, Reason, Recipient, Secret, Subject, Verdict};
+use bellwire_schemas::{
+    Channel, Fault, Lane, Message, Millis, Reason, Recipient, Secret, Subject, Verdict,
+};
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// Only a hang takes this long.
 pub const PATIENCE: Duration = Duration::from_mins(1);
+
+pub const PUBLIC_URL: &str = "https://notify.example.com";
 
 pub struct Rig {
     pub sandbox: Sandbox,
@@ -87,11 +92,18 @@ pub trait Settings: Sized {
     fn kind(self) -> Kind;
 
     fn settings(self) -> ProviderSettings {
-        ProviderSettings { rate: None, partitions: None, kind: self.kind() }
+        ProviderSettings::of(self.kind())
     }
 
     fn caller(self) -> Caller {
-        Caller { provider: self.settings().open().unwrap(), clock: None }
+        let settings = self.settings();
+        let links = Links::new([7; 32], PUBLIC_URL.parse().ok());
+        Caller {
+            provider: settings.open().unwrap(),
+            channel: settings.channel(),
+            links,
+            clock: None,
+        }
     }
 }
 
@@ -109,6 +121,8 @@ impl Settings for FcmSettings {
 
 pub struct Caller {
     pub provider: Box<dyn Provider>,
+    pub channel: Channel,
+    pub links: Links,
     /// In place of the real time.
     pub clock: Option<Millis>,
 }
@@ -117,16 +131,17 @@ impl Caller {
     /// Tries each recipient once, as many at a time as the provider takes. Verdicts are in order.
     pub async fn send_all(&mut self, message: &Message) -> Vec<Verdict> {
         let payload = self.provider.prepare(message).unwrap();
-        let mut waiting = message.recipients.iter().enumerate().peekable();
+        let mut waiting = (0..message.recipients.len()).peekable();
         let mut in_flight = FuturesUnordered::new();
         let mut verdicts = Vec::new();
         let all_ended = poll_fn(|cx| {
             while waiting.peek().is_some()
                 && let Poll::Ready(ready) = self.provider.poll_ready(cx, message.subject.lane)
-                && let Some((index, recipient)) = waiting.next()
+                && let Some(index) = waiting.next()
             {
                 let now = self.clock.unwrap_or_else(Millis::now);
-                match ready.map(|()| self.provider.send(&payload, recipient, now)) {
+                let to = addressee(message, index, self.channel, &self.links);
+                match ready.map(|()| self.provider.send(&payload, &to, now)) {
                     Ok(reply) => in_flight.push(async move { (index, reply.await) }),
                     Err(verdict) => verdicts.push((index, verdict)),
                 }
@@ -182,6 +197,15 @@ pub fn device(number: usize) -> String {
 
 pub fn recipient(address: String) -> Recipient {
     Recipient { address, ..Recipient::default() }
+}
+
+pub fn addressee<'a>(
+    message: &'a Message,
+    index: usize,
+    channel: Channel,
+    links: &'a Links,
+) -> Addressee<'a> {
+    Addressee { message, recipient: &message.recipients[index], provider: "main", channel, links }
 }
 
 /// To one device, in the normal lane, with an hour to live.

@@ -70,7 +70,7 @@ fn a_recursive_writer_schema_is_refused() {
 #[test]
 fn a_receipt_has_the_same_fields_in_avro_and_json() {
     let outcome = Outcome::new(Some("u".into()), Status::Failed, Some(Reason::Timeout), Millis(5));
-    let receipt = Receipt::new(&Subject::default(), outcome);
+    let receipt = Receipt::new(&Subject::default(), Outcome { segments: Some(2), ..outcome });
     let bytes = ReceiptWriter::new(7).write(&receipt);
     let (id, mut datum) = unframe(&bytes).unwrap();
     let reader = GenericDatumReader::builder(&RECEIPT_SCHEMA).build().unwrap();

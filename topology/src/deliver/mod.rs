@@ -50,7 +50,7 @@ pub fn spawn(
     };
     let bell = Bell::default();
     plant.mirror.watch(bell.clone());
-    let link = sender::spawn(name, provider, channel, plant.mirror.clone(), bell.clone())?;
+    let link = sender::spawn(name, provider, channel, plant, bell.clone())?;
     let (shared, name, quota) = (plant.clone(), name.clone(), outlet.rate);
     Worker::spawn(plant, layout, bell, move || Deliver {
         plant: shared.clone(),

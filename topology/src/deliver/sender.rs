@@ -10,9 +10,13 @@ use std::{
 };
 
 use anyhow::Result;
-use bellwire_connectors::{log::Bell, providers::Provider};
+use bellwire_connectors::{
+    links::Links,
+    log::Bell,
+    providers::{Addressee, Provider},
+};
 use bellwire_processors::{Fate, Health, Throttle, Try, judge};
-use bellwire_schemas::{Channel, Digest, Lane, Millis, Rate, Verdict};
+use bellwire_schemas::{Channel, Digest, Lane, Millis, Name, Rate, Verdict};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::sync::mpsc;
 
@@ -22,7 +26,7 @@ use super::{
     line::Lines,
     link::{Finished, Link, Order, Shared},
 };
-use crate::{mirror::Mirror, plant::uptime};
+use crate::plant::{Plant, uptime};
 
 /// Requests started before the connections get a turn to write them.
 const BURST: usize = 256;
@@ -33,15 +37,18 @@ pub fn spawn(
     name: &str,
     provider: Box<dyn Provider>,
     channel: Channel,
-    mirror: Arc<Mirror>,
+    plant: &Plant,
     stage: Bell,
 ) -> Result<Link> {
     let (orders, inbox) = mpsc::unbounded_channel();
     let shared = Arc::new(Shared::default());
     let sender = Sender {
         provider,
+        name: name.into(),
+        channel,
+        links: plant.links.clone(),
         lines: Lines::new(shared.clone(), stage.clone()),
-        last_check: LastCheck::new(mirror, channel),
+        last_check: LastCheck::new(plant.mirror.clone(), channel),
         throttle: Throttle::new(Rate::MAX),
         health: Health::default(),
         lease_until: Duration::ZERO,
@@ -82,6 +89,9 @@ impl Future for InFlight {
 
 struct Sender {
     provider: Box<dyn Provider>,
+    name: Name,
+    channel: Channel,
+    links: Arc<Links>,
     lines: Lines,
     last_check: LastCheck,
     throttle: Throttle,
@@ -223,7 +233,9 @@ impl Sender {
                 (Ok(payload), Ok(())) => {
                     self.throttle.take(clock);
                     self.health.note_try(clock);
-                    let reply = self.provider.send(payload, recipient, now);
+                    let (provider, channel, links) = (&*self.name, self.channel, &*self.links);
+                    let to = Addressee { message, recipient, provider, channel, links };
+                    let reply = self.provider.send(payload, &to, now);
                     self.in_flight.push(InFlight { reply, ticket: Some(ticket) });
                 }
             }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use bellwire_connectors::log::Record;
 use bellwire_processors::{Batcher, Fate};
 use bellwire_schemas::{
-    Channel, Digest, Fault, Message, Millis, Name, Outcome, Recipient, Status, Suppression,
-    SuppressionKind, Target, internal,
+    Acceptance, Channel, Digest, Fault, Message, Millis, Name, Outcome, Recipient, Status,
+    Suppression, SuppressionKind, Target, internal,
 };
 
 use super::{job::Open, link::Finished};
@@ -48,10 +48,12 @@ impl Settlement {
         };
         let subject = &message.subject;
         match &result.fate {
-            Fate::Accepted { provider_id } => {
+            Fate::Accepted(acceptance) => {
+                let Acceptance { provider_id, delivery_tracked, segments } = acceptance.clone();
+                let accepted = outcome(Status::Accepted, None);
                 outbox.report(
                     subject,
-                    Outcome { provider_id: provider_id.clone(), ..outcome(Status::Accepted, None) },
+                    Outcome { provider_id, delivery_tracked, segments, ..accepted },
                 );
                 // It got past the mark by a newer registration, which later requests may not carry.
                 if recipient.registered_at.is_some()

@@ -19,7 +19,7 @@ use payload::Notification;
 use reply::Sent;
 pub use settings::{ApnsSettings, Environment};
 
-use super::{Client, bearer::Bearer, http2::Pool};
+use super::{Addressee, Client, bearer::Bearer, http2::Pool};
 
 struct Apns {
     /// Each connection remembers the token that it last presented.
@@ -51,10 +51,10 @@ impl Client for Apns {
     fn send(
         &mut self,
         notification: &Notification,
-        device: &str,
+        to: &Addressee,
         now: Millis,
     ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
-        let path = self.path(device).ok_or_else(|| {
+        let path = self.path(to.address()).ok_or_else(|| {
             Verdict::Refused(Fault::new(Reason::BadAddress, "the token is not hexadecimal"))
         })?;
         let stream = self.pool.stream()?;

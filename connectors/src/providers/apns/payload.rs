@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use a2::request::payload::APS;
-use bellwire_schemas::{Fault, Lane, Message};
+use bellwire_schemas::{Fault, Message};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
@@ -28,7 +28,6 @@ static ID: HeaderName = HeaderName::from_static("apns-id");
 pub struct Notification {
     pub body: Bytes,
     style: Style,
-    lane: Lane,
     expiration: HeaderValue,
     collapse_id: Option<HeaderValue>,
     /// The caller's own, which replace those above. One with no value is left out.
@@ -80,7 +79,6 @@ impl Notification {
         let notification = Self {
             body: body.into(),
             style,
-            lane: message.subject.lane,
             expiration: apns_expiration(message).into(),
             collapse_id,
             raw_headers,
@@ -95,7 +93,6 @@ impl Notification {
         Self {
             body: Bytes::new(),
             style: Style::Alert,
-            lane: Lane::Bulk,
             expiration: 0.into(),
             collapse_id: None,
             raw_headers: Vec::new(),
@@ -107,7 +104,7 @@ impl Notification {
         let mut headers = HeaderMap::with_capacity(6);
         headers.insert(&TOPIC, topic.clone());
         headers.insert(&PUSH_TYPE, HeaderValue::from_static(self.style.apns_push_type()));
-        headers.insert(&PRIORITY, HeaderValue::from_static(self.style.apns_priority(self.lane)));
+        headers.insert(&PRIORITY, HeaderValue::from_static(self.style.apns_priority()));
         headers.insert(&EXPIRATION, self.expiration.clone());
         if let Some(id) = &self.collapse_id {
             headers.insert(&COLLAPSE_ID, id.clone());

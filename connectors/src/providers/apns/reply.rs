@@ -32,7 +32,7 @@ impl Sent {
     pub fn classify(&self, reply: &Reply) -> Verdict {
         if reply.status == StatusCode::OK {
             let id = reply.headers.get(&ID).and_then(|id| id.to_str().ok());
-            return Verdict::Accepted { provider_id: id.map(Into::into) };
+            return Verdict::accepted(id.map(Into::into));
         }
         let Rejection { reason, timestamp } = serde_json::from_slice(&reply.body)
             .unwrap_or_else(|_| Rejection { reason: reply.status_in_words(), timestamp: None });

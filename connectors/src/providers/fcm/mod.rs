@@ -18,7 +18,7 @@ use http::{
 use payload::Template;
 pub use settings::FcmSettings;
 
-use super::{Client, http2::Pool};
+use super::{Addressee, Client, http2::Pool};
 
 struct Fcm {
     pool: Pool,
@@ -43,7 +43,7 @@ impl Client for Fcm {
     fn send(
         &mut self,
         template: &Template,
-        device: &str,
+        to: &Addressee,
         now: Millis,
     ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
         let bearer = self.tokens.current()?;
@@ -51,7 +51,7 @@ impl Client for Fcm {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(AUTHORIZATION, bearer.header.clone());
         let reply =
-            self.pool.stream()?.post(self.path.clone(), headers, template.fill(device, now));
+            self.pool.stream()?.post(self.path.clone(), headers, template.fill(to.address(), now));
         Ok(Box::pin(reply.map(move |reply| reply::classify(reply, &bearer, now))))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use a2::request::payload::APS;
-use bellwire_schemas::{Fault, Lane, Message, Millis};
+use bellwire_schemas::{Fault, Message, Millis};
 use bytes::Bytes;
 use fcm_v1::{
     android::{AndroidConfig, AndroidMessagePriority, AndroidNotification},
@@ -185,7 +185,7 @@ impl<'a> Sections<'a> {
         let raw_shows = raw.and_then(|raw| raw.get("notification"));
         // Any notification section, even one with no text, makes Android show the message.
         let shows = style == Style::Alert && raw_shows.map_or(has_text, |it| !it.is_null());
-        let pressing = lane == Lane::Urgent || (lane == Lane::Normal && style == Style::Alert);
+        let pressing = style.is_pressing(lane);
         let image = content.image.as_ref().filter(|_| shows);
         let collapse_id = message.collapse_id();
 
@@ -206,7 +206,7 @@ impl<'a> Sections<'a> {
         let apns = Apple {
             headers: AppleHeaders {
                 apns_push_type: style.apns_push_type(),
-                apns_priority: style.apns_priority(lane),
+                apns_priority: style.apns_priority(),
                 apns_expiration: apns_expiration(message).to_string(),
                 apns_collapse_id: apns_collapse_id(collapse_id),
             },

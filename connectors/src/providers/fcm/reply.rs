@@ -55,7 +55,7 @@ pub fn classify(reply: Result<Reply, Verdict>, bearer: &Bearer, sent_at: Millis)
     let verdict = match reply {
         Ok(reply) if reply.status == StatusCode::OK => {
             let success = serde_json::from_slice::<Success>(&reply.body).ok();
-            return Verdict::Accepted { provider_id: success.map(|it| it.name) };
+            return Verdict::accepted(success.map(|it| it.name));
         }
         Ok(reply) => classify_error(&reply, bearer, sent_at),
         Err(verdict) => verdict,
