@@ -8,6 +8,8 @@ mod problem;
 mod routes;
 mod server;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
