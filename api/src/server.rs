@@ -71,7 +71,11 @@ async fn converse(mut stream: TcpStream, router: Router, limits: Limits, stop: C
         Ok(connection.await?)
     };
     if let Err(error) = ended.await {
-        return tracing::debug!(%error, "an HTTP connection failed");
+        tracing::debug!(%error, "an HTTP connection failed");
+        // Hyper answers headers that it cannot parse; any other failure leaves nothing to read.
+        if !error.downcast_ref().is_some_and(hyper::Error::is_parse) {
+            return;
+        }
     }
     // Closing with a refused body unread would reset the connection, and a caller that is still
     // writing would never see why it was refused.

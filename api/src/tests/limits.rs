@@ -58,6 +58,16 @@ async fn a_body_past_the_limit_is_refused_however_it_is_sent() {
 }
 
 #[tokio::test]
+async fn headers_past_the_limit_are_refused() {
+    let rig = Rig::api_alone(Limits::default()).await;
+    let mut stream = TcpStream::connect(rig.address).await.unwrap();
+    let head = format!("GET /healthz HTTP/1.1\r\nCookie: {}", "x".repeat(200 << 10));
+    stream.write_all(head.as_bytes()).await.unwrap();
+    assert_eq!(status_of(stream).await, "431");
+    rig.stop().await;
+}
+
+#[tokio::test]
 async fn large_bodies_cannot_lock_out_a_small_one() {
     let rig = Rig::api_alone(Limits { body_memory: BULK, ..Limits::default() }).await;
     let held = hold_bulk_upload(&rig).await;

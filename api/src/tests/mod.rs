@@ -76,6 +76,7 @@ impl Rig {
 
     async fn start(roles: &[Role], limits: Limits) -> Self {
         // Another test may have been first.
+        #[expect(deprecated, reason = "the client needs a provider, though it speaks no TLS")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let folder = TempDir::new().unwrap();
         let categories = json!({"news": {}, "code": {"lane": "urgent", "services": ["auth"]}});
