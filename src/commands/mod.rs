@@ -1,0 +1,54 @@
+//! One module for each command.
+
+mod check;
+mod dev;
+mod init;
+mod receipts;
+mod sandbox;
+mod send;
+mod serve;
+mod status;
+mod suppress;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Dev(dev::Dev),
+    Init(init::Init),
+    Check(check::Check),
+    Serve(serve::Serve),
+    Sandbox(sandbox::Sandbox),
+    Send(send::Send),
+    Status(status::Status),
+    Receipts(receipts::Receipts),
+    Suppress(suppress::Suppress),
+}
+
+impl Command {
+    pub async fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Dev(command) => command.run(output).await,
+            Self::Init(command) => command.run(output),
+            Self::Check(command) => command.run(output).await,
+            Self::Serve(command) => command.run(output).await,
+            Self::Sandbox(command) => command.run(output).await,
+            Self::Send(command) => command.run(output).await,
+            Self::Status(command) => command.run(output).await,
+            Self::Receipts(command) => command.run(output).await,
+            Self::Suppress(command) => command.run(output).await,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+struct ConfigFile {
+    /// The configuration
+    #[arg(long = "config", short = 'c', value_name = "FILE")]
+    #[arg(env = "BELLWIRE_CONFIG", default_value = "bellwire.toml")]
+    path: PathBuf,
+}

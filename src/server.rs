@@ -1,0 +1,49 @@
+//! A node with its HTTP listener, for `serve` and `dev`.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
+use bellwire_topology::{Node, Role};
+use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+
+pub struct Server {
+    pub address: SocketAddr,
+    node: Node,
+    api: JoinHandle<Result<()>>,
+    /// Cancelled to end the API, and by the API if it ends by itself.
+    closing: CancellationToken,
+}
+
+impl Server {
+    /// Safe to drop halfway: it does not wait again once a stage has started.
+    pub async fn start(config: Config, roles: &[Role]) -> Result<Self> {
+        let Config { listen, api, pipeline, places } = config;
+        // First, so that a second copy started by mistake joins no group.
+        let listener = (TcpListener::bind(&listen).await)
+            .with_context(|| format!("cannot listen on {listen}"))?;
+        let address = listener.local_addr()?;
+        let node = Node::start(pipeline, roles).await.map_err(|error| places.explain(error))?;
+
+        let closing = CancellationToken::new();
+        let full = roles.contains(&Role::Api);
+        let serving = bellwire_api::serve(listener, node.front(), api, full, closing.clone());
+        let guard = closing.clone().drop_guard();
+        let api = tokio::spawn(async move {
+            let _guard = guard;
+            serving.await
+        });
+        Ok(Self { address, node, api, closing })
+    }
+
+    /// Runs `work`, unless the API fails first. Then stops the API, and after it the stages.
+    pub async fn run_during(self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let worked = self.closing.run_until_cancelled(work).await.unwrap_or(Ok(()));
+        self.closing.cancel();
+        let served = self.api.await;
+        let stopped = self.node.stop().await;
+        worked.and(served?.context("the HTTP API failed")).and(stopped)
+    }
+}
