@@ -1,5 +1,6 @@
 //! Bellwire's connections to logs, stores and providers.
 
+pub mod audience;
 pub mod links;
 pub mod log;
 pub mod providers;

@@ -5,7 +5,9 @@
 mod command;
 mod http;
 mod kafka;
+mod moto;
 mod node;
+mod postgres;
 mod process;
 mod proxy;
 mod receipts;
@@ -21,7 +23,9 @@ use std::{
 pub use command::{Ran, run};
 pub use http::{Call, Client, Reply};
 pub use kafka::{Kafka, Letter, Tap};
+pub use moto::Moto;
 pub use node::{Launch, Node};
+pub use postgres::Postgres;
 pub use process::Process;
 pub use proxy::Proxy;
 pub use receipts::Receipts;
