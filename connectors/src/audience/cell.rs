@@ -5,7 +5,7 @@ use bellwire_schemas::{Channel, JsonObject, Row};
 use super::columns::Column;
 
 /// What exports write for a missing value. As a user id, one would make many people the same.
-const PLACEHOLDERS: [&str; 8] = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "None"];
+const PLACEHOLDERS: [&str; 9] = ["-", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "None"];
 const FORMULA_ERRORS: [&str; 5] = ["#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#ERROR!"];
 
 pub type Problem = &'static str;
@@ -74,14 +74,15 @@ fn is_scientific(text: &str) -> bool {
         && text.replace(',', ".").parse::<f64>().is_ok()
 }
 
-/// `1042.0` or `1,042`, which would not match the opt-out of user `1042`.
+/// `1042.0`, `1,042` or `1 042`, which would not match the opt-out of user `1042`.
 fn is_formatted_number(text: &str) -> bool {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
     let (whole, rest) = text.split_at(digits);
-    let is_thousands = |groups: &str| groups.split(',').all(|it| it.len() == 3 && is_digits(it));
+    let marks = [',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '’'];
+    let is_thousands = |groups: &str| groups.split(marks).all(|it| it.len() == 3 && is_digits(it));
     !whole.is_empty()
         && (matches!(rest, ".0" | ".00" | ",0" | ",00")
-            || (digits <= 3 && rest.strip_prefix(',').is_some_and(is_thousands)))
+            || (digits <= 3 && rest.strip_prefix(marks).is_some_and(is_thousands)))
 }
 
 /// Brackets and quotes count, so that `{a,b}` and `['a', 'b']` are lists as well.

@@ -62,6 +62,12 @@ pub fn find(text: &mut Text) -> Result<u8> {
     let lines = first_lines(text.window());
     let candidates = lines.iter().filter(|line| line.has_recipient);
     let header = candidates.reduce(|best, line| if line.outranks(best) { line } else { best });
+    // The line `"apns": [` would pass for a header.
+    let mut above = lines.iter().take_while(|line| header.is_none_or(|it| line.offset < it.offset));
+    if let Some(json) = above.find(|line| opens_json(&text.window()[line.offset..])) {
+        text.consume(json.offset);
+        bail!("{}: JSON starts here; remove the text above it", text.place());
+    }
     if let Some(header) = header
         && !lines.iter().any(|line| line.offset < header.offset && header.may_be_data_under(line))
     {
@@ -77,6 +83,11 @@ pub fn find(text: &mut Text) -> Result<u8> {
     let widest = lines.iter().min_by_key(|line| Reverse(line.width()));
     text.consume(widest.map_or(0, |line| line.offset));
     bail!("{}: {}", text.place(), columns::no_recipient(widest.iter().flat_map(|it| &it.names)))
+}
+
+fn opens_json(text: &[u8]) -> bool {
+    let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!((marks.next(), marks.next()), (Some(b'['), Some(b'{')) | (Some(b'{'), Some(b'"')))
 }
 
 /// Each with the delimiter that makes the most of it. That needs no help from a `sep=;` line,

@@ -72,6 +72,7 @@ fn an_array_on_one_line_is_streamed() {
 #[test]
 fn json_that_cannot_be_understood_is_refused() {
     let cases = [
+        ("// Export\n[\n{\n\"apns\": [\n\"9f2c\"\n]}]".to_owned(), "line 2: JSON starts here"),
         (format!("[{AN},\n{ZOE}"), "line 2: the array is not closed"),
         (format!("[{AN},\n{{\"user\": \"b"), "line 2: not valid JSON"),
         (format!("[{AN},\n{{\n\"user\" 1}}, {ZOE}]"), "line 3: not valid JSON"),

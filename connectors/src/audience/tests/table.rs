@@ -78,7 +78,8 @@ fn a_cell_may_hold_several_tokens() {
 
 #[test]
 fn a_damaged_row_is_reported_and_the_next_one_read() {
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 15] = [
+        (b"1 042,t", "user: this id was formatted as a quantity"),
         (b"a,,,,,,Smith, Jo", "the row has 8 cells and the header has 7"),
         (b"Total: 2 rows", "the row has 1 cell and the header has 7"),
         (b"1.23E+15,t", "user: a spreadsheet turned this into scientific notation"),
