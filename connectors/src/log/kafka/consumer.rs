@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer, ConsumerContext, base_consumer::PartitionQueue},
-    error::KafkaError,
+    error::{KafkaError, RDKafkaErrorCode},
     message::{BorrowedMessage, Headers},
     topic_partition_list::TopicPartitionListElem,
     types::RDKafkaRespErr,
@@ -38,7 +38,14 @@ pub(super) struct Deferring {
     closing: AtomicBool,
 }
 
-impl ClientContext for Deferring {}
+impl ClientContext for Deferring {
+    /// Every error comes here before a poll returns it, and so does each end of a partition.
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF) {
+            tracing::warn!("reading from Kafka: {error}: {reason}");
+        }
+    }
+}
 
 impl ConsumerContext for Deferring {
     fn rebalance(
@@ -203,11 +210,9 @@ impl Drop for Streams {
 /// The client retries whatever is not fatal.
 fn survive(error: KafkaError) -> Result<()> {
     match error {
-        KafkaError::PartitionEOF(_) => {}
-        KafkaError::MessageConsumptionFatal(_) => return Err(error.into()),
-        _ => tracing::warn!(%error, "reading from Kafka"),
+        KafkaError::MessageConsumptionFatal(_) => Err(error.into()),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 fn to_record(message: &BorrowedMessage, with_headers: bool) -> Record {
