@@ -13,7 +13,7 @@ use rcgen::{
     BasicConstraints, Certificate, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
-use ring::signature::RSA_PKCS1_2048_8192_SHA256;
+use ring::{hmac, signature::RSA_PKCS1_2048_8192_SHA256};
 use rustls::{
     RootCertStore, ServerConfig,
     pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject},
@@ -21,35 +21,10 @@ use rustls::{
 };
 use serde_json::json;
 
-use crate::{apns, fcm, jwt::PublicKey};
+use crate::{ApnsAccount, FcmAccount, apns, fcm, jwt::PublicKey};
 
 /// The subject attribute in which Apple puts a certificate's topic.
 const USER_ID: [u64; 7] = [0, 9, 2342, 19_200_300, 100, 1, 1];
-
-/// What a client needs to use the APNs stand-in.
-#[derive(Clone, Debug)]
-pub struct ApnsAccount {
-    pub endpoint: String,
-    pub ca_file: PathBuf,
-    pub key_file: PathBuf,
-    pub key_id: &'static str,
-    pub team_id: &'static str,
-    pub topic: &'static str,
-    /// A PKCS #12 file, for certificate authentication.
-    pub certificate_file: PathBuf,
-    pub certificate_password: &'static str,
-}
-
-/// What a client needs to use the FCM stand-in.
-#[derive(Clone, Debug)]
-pub struct FcmAccount {
-    pub endpoint: String,
-    pub ca_file: PathBuf,
-    /// The service account.
-    pub key_file: PathBuf,
-    pub project_id: &'static str,
-    pub token_uri: String,
-}
 
 #[derive(Clone)]
 pub(crate) struct Tls {
@@ -82,6 +57,19 @@ impl Folder {
 
     pub fn ca_file(&self) -> PathBuf {
         self.dir.join("ca.pem")
+    }
+
+    /// A P-256 key and its file.
+    pub fn p256(&self, name: &str) -> anyhow::Result<(PathBuf, KeyPair)> {
+        let path = self.dir.join(name);
+        let key = load_p256(&path)?;
+        Ok((path, key))
+    }
+
+    /// Follows from the authority's key, so it is the same on each start and needs no file.
+    pub fn secret(&self, purpose: &str) -> anyhow::Result<[u8; 16]> {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.issuer.key().serialized_der());
+        Ok(hmac::sign(&key, purpose.as_bytes()).as_ref()[..16].try_into()?)
     }
 
     /// The server's certificate is made on each start, since its names may change.

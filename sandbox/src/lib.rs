@@ -3,6 +3,7 @@
 //! Each provider's module checks requests and words replies. `script` and `record` serve them all.
 //! Nothing here is shared with the connectors, so that one mistake cannot be made on both sides.
 
+mod accounts;
 mod apns;
 mod control;
 mod credentials;
@@ -15,7 +16,10 @@ mod sandbox;
 mod script;
 mod state;
 
-pub use credentials::{ApnsAccount, FcmAccount};
+pub use accounts::{
+    ApnsAccount, FcmAccount, SmtpAccount, SnsAccount, TwilioAccount, WebhookAccount,
+    WebpushAccount, WnsAccount,
+};
 pub use provider::Provider;
 pub use record::{Counters, Curve, Filter, Latency, Outcome, Page, ProviderCounters, Received};
 pub use sandbox::{Options, Sandbox};

@@ -2,7 +2,7 @@
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
     thread::{self, JoinHandle},
 };
@@ -11,7 +11,9 @@ use anyhow::Context;
 use tokio::sync::oneshot;
 
 use crate::{
-    ApnsAccount, Counters, Curve, FcmAccount, Filter, Page, Provider, Received, Script, Tokens,
+    ApnsAccount, Counters, Curve, FcmAccount, Filter, Page, Provider, Received, Script,
+    SmtpAccount, SnsAccount, Tokens, TwilioAccount, WebhookAccount, WebpushAccount, WnsAccount,
+    accounts::Accounts,
     control,
     credentials::{Folder, Tls},
     http2,
@@ -22,7 +24,7 @@ use crate::{
 pub struct Options {
     /// Where the credentials are kept. It is created if missing.
     pub dir: PathBuf,
-    /// The providers' TLS port.
+    /// The TLS port of APNs and FCM. The other providers take the next six, or free ones.
     pub listen: SocketAddr,
     /// The plain-HTTP port of the control API and the OAuth token endpoint.
     pub control: SocketAddr,
@@ -55,6 +57,7 @@ pub struct Sandbox {
     control: SocketAddr,
     apns: ApnsAccount,
     fcm: FcmAccount,
+    accounts: Accounts,
     providers_toml: String,
     server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -63,6 +66,7 @@ impl Sandbox {
     pub fn start(options: Options) -> anyhow::Result<Self> {
         let (provider_listener, address) = bind(options.listen)?;
         let (control_listener, control) = bind(options.control)?;
+        let further = bind_further(options.listen)?;
         if !options.control.ip().is_loopback() {
             tracing::warn!(
                 "the sandbox's control API has no key, and is open to the network at {}",
@@ -85,13 +89,16 @@ impl Sandbox {
         let tls = folder.tls(
             [vec!["localhost".into(), address.ip().to_string()], options.host_names].concat(),
         )?;
-        let providers_toml = providers_toml(&apns, &fcm);
-        folder.write("providers.toml", &providers_toml).with_context(in_folder)?;
+        let addresses = std::array::from_fn(|index| further[index].1);
+        let accounts = Accounts::new(&folder, addresses).with_context(in_folder)?;
+        let providers_toml = [apns.toml("ios"), fcm.toml("android")].join("\n");
+        let all_tables = format!("{providers_toml}\n{}", accounts.commented_toml());
+        folder.write("providers.toml", &all_tables).with_context(in_folder)?;
 
         let state = Arc::new(State::new(apns_stand_in, fcm_stand_in, options.counting_only));
         state.set_script(options.script).context("invalid script")?;
         let server = Some(spawn(provider_listener, control_listener, tls, state.clone())?);
-        Ok(Self { state, address, control, apns, fcm, providers_toml, server })
+        Ok(Self { state, address, control, apns, fcm, accounts, providers_toml, server })
     }
 
     /// The providers' TLS port. Connect through each account's `endpoint`, which tells the providers apart.
@@ -111,7 +118,31 @@ impl Sandbox {
         &self.fcm
     }
 
-    /// `[providers.ios]` and `[providers.android]` tables for `bellwire.toml`.
+    pub fn sns(&self) -> &SnsAccount {
+        &self.accounts.sns
+    }
+
+    pub fn wns(&self) -> &WnsAccount {
+        &self.accounts.wns
+    }
+
+    pub fn smtp(&self) -> &SmtpAccount {
+        &self.accounts.smtp
+    }
+
+    pub fn twilio(&self) -> &TwilioAccount {
+        &self.accounts.twilio
+    }
+
+    pub fn webpush(&self) -> &WebpushAccount {
+        &self.accounts.webpush
+    }
+
+    pub fn webhook(&self) -> &WebhookAccount {
+        &self.accounts.webhook
+    }
+
+    /// `[providers.ios]` and `[providers.android]` tables for `bellwire.toml`. Each account's `toml` gives others.
     pub fn providers_toml(&self) -> &str {
         &self.providers_toml
     }
@@ -188,6 +219,13 @@ fn bind(address: SocketAddr) -> anyhow::Result<(TcpListener, SocketAddr)> {
     Ok((listener, reachable))
 }
 
+/// The six ports after `first`. Where one is taken, or `first` is any port, a free one serves.
+fn bind_further(first: SocketAddr) -> anyhow::Result<Vec<(TcpListener, SocketAddr)>> {
+    let at = |port| bind(SocketAddr::new(first.ip(), port));
+    let next = |step| first.port().checked_add(step).filter(|_| first.port() != 0);
+    (1..=6).map(|step| at(next(step).unwrap_or(0)).or_else(|_| at(0))).collect()
+}
+
 fn spawn(
     providers: TcpListener,
     control: TcpListener,
@@ -212,31 +250,4 @@ fn spawn(
     })?;
     started.recv()?.context("cannot start the sandbox")?;
     Ok((stop, thread))
-}
-
-fn providers_toml(apns: &ApnsAccount, fcm: &FcmAccount) -> String {
-    let quoted = |path: &Path| toml::Value::from(path.to_string_lossy().as_ref());
-    let ApnsAccount { key_id, team_id, topic, .. } = apns;
-    format!(
-        r#"[providers.ios]
-kind = "apns"
-key_file = {}
-key_id = "{key_id}"
-team_id = "{team_id}"
-topic = "{topic}"
-endpoint = "{}"
-ca_file = {ca_file}
-
-[providers.android]
-kind = "fcm"
-key_file = {}
-endpoint = "{}"
-ca_file = {ca_file}
-"#,
-        quoted(&apns.key_file),
-        apns.endpoint,
-        quoted(&fcm.key_file),
-        fcm.endpoint,
-        ca_file = quoted(&apns.ca_file),
-    )
 }
