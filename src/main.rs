@@ -3,6 +3,7 @@
 mod client;
 mod commands;
 mod config;
+mod logs;
 mod output;
 mod process;
 mod server;
@@ -41,7 +42,8 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command, output: &Output) -> Result<ExitCode> {
-    process::prepare(output.json)?;
+    process::prepare();
+    logs::start(output.json)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command.run(output));
     // A thread may still be waiting for a broker, or for standard input.

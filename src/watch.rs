@@ -78,3 +78,46 @@ pub async fn watch(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const SENT_AT: i64 = 100;
+
+    fn sent() -> Sent {
+        let users = vec!["a".into(), "b".into()];
+        Sent { service: "s".into(), id: "i".into(), users, receipts: 1, since: Millis(SENT_AT) }
+    }
+
+    fn found(status: &str, receipts: &[(&str, &str, i64)]) -> Notification {
+        let receipt = |(user, status, at): &(&str, &str, i64)| {
+            json!({ "event_id": "", "service": "s", "id": "i", "category": "c", "lane": "normal",
+                "user": user, "status": status, "attempt": 1, "delivery_tracked": false,
+                "at": Millis(*at) })
+        };
+        let receipts: Vec<_> = receipts.iter().map(receipt).collect();
+        let notification = json!({ "service": "s", "id": "i", "category": "c", "lane": "normal",
+            "status": status, "taken_at": Millis(0), "receipts": receipts });
+        serde_json::from_value(notification).unwrap()
+    }
+
+    #[test]
+    fn one_persons_failure_waits_for_the_others() {
+        let (a, b) = (("a", "failed", SENT_AT), ("b", "failed", SENT_AT));
+        assert!(!sent().is_settled(&found("failed", &[a])));
+        assert!(!sent().is_settled(&found("deferred", &[a, ("b", "deferred", SENT_AT)])));
+        assert!(sent().is_settled(&found("failed", &[a, b])));
+    }
+
+    #[test]
+    fn an_earlier_request_is_not_taken_for_this_one() {
+        let earlier = ("a", "accepted", SENT_AT - 1);
+        assert!(!sent().is_settled(&found("accepted", &[earlier])));
+        let repeated = found("accepted", &[earlier, ("a", "duplicate", SENT_AT)]);
+        assert!(sent().is_settled(&repeated) && sent().was_repeat(&repeated));
+        assert!(!sent().was_repeat(&found("accepted", &[earlier, ("a", "accepted", SENT_AT)])));
+    }
+}

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bellwire_schemas::Notification;
 use reqwest::Method;
 use serde::Deserialize;
@@ -86,7 +86,9 @@ impl Status {
                 break;
             }
         }
-        ensure!(left < self.limit, "user `{user}` has no notifications");
+        if left == self.limit {
+            output.say("This user has no notifications.")?;
+        }
         Ok(())
     }
 }

@@ -39,7 +39,7 @@ impl Suppress {
         let scope = format!("{what} on {}", on.unwrap_or("every channel"));
         let line = match remove {
             false => format!("{who} is opted out of {scope}; transactional messages still go"),
-            true => format!("{who} has no opt-out of {scope}; one of another scope would remain"),
+            true => format!("lifted {who}'s opt-out of {scope}; any other opt-outs remain"),
         };
         let result =
             json!({ "suppressed": !remove, "user": user, "category": category, "channel": on });

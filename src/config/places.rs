@@ -88,12 +88,17 @@ impl Places {
     /// The error's own `Display` would quote the whole line.
     pub(super) fn explain_toml(&self, error: &toml::de::Error) -> Error {
         let (span, message) = (error.span().unwrap_or_default(), error.message());
-        match self.places.iter().find(|place| place.key == span || place.value == span) {
-            Some(place) => {
-                self.at(span.start, format_args!("{}: {}", place.path, place.reword(message)))
+        let found = self.places.iter().find(|place| place.key == span || place.value == span);
+        let Some(Place { path, .. }) = found else { return self.at(span.start, message) };
+        let mut message = reword(path, message);
+        // An error in a list's item may be placed at the list, whose items share its path.
+        let alike = self.places.iter().filter(|place| place.path == *path);
+        for (secret, shown) in alike.filter_map(|place| place.mask.as_ref()) {
+            for quoted in [format!("{secret:?}"), format!("`{secret}`")] {
+                message = message.replace(&quoted, &format!("`{shown}`"));
             }
-            None => self.at(span.start, message),
         }
+        self.at(span.start, format_args!("{path}: {message}"))
     }
 
     fn at(&self, offset: usize, message: impl std::fmt::Display) -> Error {
@@ -102,30 +107,23 @@ impl Places {
     }
 }
 
-impl Place {
-    fn reword(&self, message: &str) -> String {
-        // A value of the wrong type may be a key in the wrong place, or a password without quotes.
-        if let Some(("invalid type", rest)) = message.split_once(':')
-            && let Some((_, expected)) = rest.rsplit_once(", expected ")
-        {
-            let expected = match expected {
-                "a sequence" => "a list in square brackets",
-                "a string" => "a string in quotes",
-                _ if expected == "a map" || expected.starts_with("struct ") => "a table",
-                _ => expected,
-            };
-            return format!("expected {expected}");
-        }
-        if let Some(rest) = message.strip_prefix("unknown field") {
-            let common = if self.path.starts_with("providers.") { common_keys() } else { &[] };
-            let common: String = common.iter().map(|key| format!(", `{key}`")).collect();
-            return format!("unknown key{rest}{common}");
-        }
-        match &self.mask {
-            Some((secret, shown)) => message
-                .replace(&format!("{secret:?}"), &format!("`{shown}`"))
-                .replace(&format!("`{secret}`"), &format!("`{shown}`")),
-            None => message.into(),
-        }
+fn reword(path: &str, message: &str) -> String {
+    // A value of the wrong type may be a key in the wrong place, or a password without quotes.
+    if let Some(("invalid type", rest)) = message.split_once(':')
+        && let Some((_, expected)) = rest.rsplit_once(", expected ")
+    {
+        let expected = match expected {
+            "a sequence" => "a list in square brackets",
+            "a string" => "a string in quotes",
+            _ if expected == "a map" || expected.starts_with("struct ") => "a table",
+            _ => expected,
+        };
+        return format!("expected {expected}");
     }
+    if let Some(rest) = message.strip_prefix("unknown field") {
+        let common = if path.starts_with("providers.") { common_keys() } else { &[] };
+        let common: String = common.iter().map(|key| format!(", `{key}`")).collect();
+        return format!("unknown key{rest}{common}");
+    }
+    message.into()
 }

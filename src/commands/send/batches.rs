@@ -17,7 +17,7 @@ const ENOUGH_BYTES: usize = 1 << 20;
 const LINGER: Duration = Duration::from_millis(250);
 const READ_AHEAD: usize = 64;
 
-pub struct Batches(mpsc::Receiver<Result<Item>>);
+pub struct Batches(pub(super) mpsc::Receiver<Result<Item>>);
 
 impl Batches {
     pub fn new(bytes: impl Read + Send + 'static) -> Self {

@@ -1,5 +1,7 @@
 mod batches;
 mod input;
+#[cfg(test)]
+mod tests;
 mod wait;
 
 use std::{
@@ -10,7 +12,7 @@ use std::{
     time::{Instant, UNIX_EPOCH},
 };
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use bellwire_schemas::{Millis, Span};
 use reqwest::{Method, Response, header::DATE};
 use serde_json::json;
@@ -20,6 +22,8 @@ use crate::{
     client::{Client, Connection, Problem},
     output::Output,
 };
+
+const SAFE_TO_REPEAT: &str = "It is safe to send it all again, since repeats are dropped";
 
 /// Send the requests in a file: a JSON object, an array, or one object after another
 #[derive(clap::Args)]
@@ -39,27 +43,9 @@ pub struct Send {
 impl Send {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
         let client = self.connection.open()?;
-        let (name, mut batches) = open(&self.file)?;
+        let (name, batches) = open(&self.file)?;
         let mut awaited = if self.wait { Some(Awaited::new(&client).await?) } else { None };
-        let mut accepted = 0;
-        let sending = async {
-            while let Some(batch) = batches.next().await.with_context(|| name.clone())? {
-                let since = post(&client, &batch).await.map_err(|it| blame(it, &name, &batch))?;
-                accepted += batch.len();
-                if let Some(awaited) = &mut awaited {
-                    batch.iter().try_for_each(|item| awaited.add(item, since))?;
-                }
-            }
-            anyhow::Ok(())
-        };
-        sending.await.map_err(|error| match accepted {
-            0 => anyhow!("{error:#}. No request was accepted"),
-            _ => anyhow!(
-                "{error:#}. The first {accepted} were accepted, and would be dropped as repeats \
-                 if sent again"
-            ),
-        })?;
-
+        let accepted = send_all(&client, &name, batches, awaited.as_mut()).await?;
         let line = format!("{accepted} accepted for sending");
         output.show(&json!({ "accepted": accepted }), [line])?;
         match awaited {
@@ -75,6 +61,41 @@ fn open(path: &Path) -> Result<(String, Batches)> {
     }
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok((path.display().to_string(), Batches::new(file)))
+}
+
+/// Returns how many were accepted. So does the text of an error.
+async fn send_all(
+    client: &Client,
+    file: &str,
+    mut batches: Batches,
+    mut awaited: Option<&mut Awaited>,
+) -> Result<usize> {
+    let mut accepted = 0;
+    let fault = loop {
+        let batch = match batches.next().await {
+            Ok(Some(batch)) => batch,
+            Ok(None) => return Ok(accepted),
+            Err(error) => break format!("{file}: {error:#}"),
+        };
+        let since = match post(client, &batch).await {
+            Ok(since) => since,
+            Err(error) => match error.downcast_ref::<Problem>() {
+                Some(problem) if problem.status.is_client_error() => {
+                    break blame(problem, file, &batch);
+                }
+                // The server may have taken any part of the batch.
+                _ => bail!("{error:#}. Requests confirmed: {accepted}. {SAFE_TO_REPEAT}"),
+            },
+        };
+        accepted += batch.len();
+        if let Some(awaited) = &mut awaited {
+            batch.iter().try_for_each(|item| awaited.add(item, since))?;
+        }
+    };
+    match accepted {
+        0 => bail!("{fault}. No request was accepted"),
+        _ => bail!("{fault}. The first {accepted} were accepted. {SAFE_TO_REPEAT}"),
+    }
 }
 
 /// Returns a time on the server's clock from shortly before it took the batch.
@@ -93,12 +114,10 @@ fn server_time(response: &Response) -> Option<Millis> {
 }
 
 /// The server counts within the batch, which the user never saw.
-fn blame(error: Error, file: &str, batch: &[Item]) -> Error {
-    let Some(Problem { index: Some(index), detail, .. }) = error.downcast_ref() else {
-        return error;
-    };
-    let Some(item) = batch.get(*index) else { return error };
+fn blame(problem: &Problem, file: &str, batch: &[Item]) -> String {
+    let Problem { index: Some(index), detail, .. } = problem else { return problem.to_string() };
+    let Some(item) = batch.get(*index) else { return problem.to_string() };
     let detail = detail.strip_prefix(&format!("request {index}: ")).unwrap_or(detail);
     let detail = detail.rsplit_once(" at line ").map_or(detail, |(cause, _)| cause);
-    anyhow!("{file}, {item}: {detail}")
+    format!("{file}, {item}: {detail}")
 }
