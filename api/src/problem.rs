@@ -80,6 +80,7 @@ impl From<FrontError> for Problem {
     fn from(error: FrontError) -> Self {
         match error {
             FrontError::Rejected(rejection) => rejection.into(),
+            FrontError::Conflict(why) => Self::new(StatusCode::CONFLICT, why),
             FrontError::Unavailable(why) => Self::unavailable(why),
         }
     }

@@ -1,10 +1,12 @@
 //! Bellwire's connections to logs, stores and providers.
 
 pub mod audience;
+pub mod hooks;
 pub mod links;
 pub mod log;
 pub mod providers;
 pub mod registry;
+pub mod spill;
 pub mod state;
 pub mod store;
 pub mod tls;

@@ -3,72 +3,47 @@
 use std::time::Duration;
 
 use bellwire_schemas::{
-    ChannelChoice, Content, Digest, Message, Millis, Name, Origin, Reason, Rejection, SendRequest,
-    Subject, To, address::Address,
+    ChannelChoice, Content, Digest, Message, Millis, Name, Origin, Person, Reason, Rejection,
+    SendRequest, Subject, check_name,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{Category, Rules};
 
-pub const LONGEST_NAME: usize = 256;
 pub const LARGEST_CONTENT: usize = 512 << 10;
 pub const LARGEST_REQUEST: usize = 1_000_000;
 const FURTHEST_SEND_AT: Duration = Duration::from_secs(366 * 24 * 3600);
 
-/// Someone to notify, with canonical addresses in channel order.
+/// What to send and by which channels, to whomever.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Person {
-    pub user: Option<Name>,
-    pub addresses: Vec<Address>,
-    pub registered_at: Option<Millis>,
-}
-
-impl Person {
-    pub fn new(mut to: To) -> Result<Self, Rejection> {
-        let addresses = to.take_addresses()?;
-        let user = to.user.as_deref().map(str::trim).filter(|user| !user.is_empty());
-        match user {
-            Some(user) => check_name("to.user", user)?,
-            None if addresses.is_empty() => {
-                return Err(Rejection::new(Reason::NoAddress, "to", "give a user or an address"));
-            }
-            None => {}
-        }
-        Ok(Self { user: user.map(Name::from), addresses, registered_at: to.registered_at })
-    }
-
-    /// The user id, or else the first address.
-    pub fn key(&self) -> &str {
-        let first_address = self.addresses.first().map(|address| address.text.as_str());
-        self.user.as_deref().or(first_address).unwrap_or_default()
-    }
-
-    /// Where a Java client would put a record with this person's key.
-    pub fn partition(&self, partitions: u32) -> u32 {
-        (murmur2::murmur2(self.key().as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) % partitions
-    }
+pub struct Plan {
+    /// With no recipients.
+    pub message: Message,
+    pub channels: Vec<ChannelChoice>,
+    pub app: Option<Name>,
 }
 
 /// A request that the rules allow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Admitted {
-    /// With no recipients yet.
-    pub message: Message,
+    pub plan: Plan,
     pub person: Person,
-    pub channels: Vec<ChannelChoice>,
     pub send_at: Option<Millis>,
     pub dedupe_for: Duration,
 }
 
 impl Admitted {
+    pub fn subject(&self) -> &Subject {
+        &self.plan.message.subject
+    }
+
     /// Roughly, in bytes.
     pub fn size(&self) -> usize {
-        let addresses = self.person.addresses.iter().map(|address| address.text.len());
-        256 + self.message.content.size() + addresses.sum::<usize>()
+        192 + self.plan.message.content.size() + self.person.size()
     }
 
     pub fn dedupe_key(&self) -> Digest {
-        let Subject { service, id, category, .. } = &self.message.subject;
+        let Subject { service, id, category, .. } = self.subject();
         let parts = [service, id, category, self.person.key()];
         Digest::of_parts(&parts.map(str::as_bytes))
     }
@@ -83,8 +58,17 @@ pub struct Arrival {
 }
 
 pub fn admit(request: SendRequest, rules: &Rules, arrival: Arrival) -> Result<Admitted, Rejection> {
-    let SendRequest { id, service, category: category_name, to, content, channels, ttl, send_at } =
-        request;
+    let SendRequest {
+        id,
+        service,
+        category: category_name,
+        to,
+        content,
+        channels,
+        ttl,
+        send_at,
+        app,
+    } = request;
     check_name("id", &id)?;
     check_name("service", &service)?;
     let category = rules.permit(&service, &category_name)?;
@@ -92,10 +76,8 @@ pub fn admit(request: SendRequest, rules: &Rules, arrival: Arrival) -> Result<Ad
     let channels = narrow_channels(category, channels)?;
     let person = Person::new(to)?;
 
-    let lifetime = ttl.map_or(category.lifetime(), |ttl| ttl.0);
-    if lifetime > Category::LONGEST_TTL {
-        return Err(Rejection::invalid("ttl", "at most 28 days"));
-    }
+    let lifetime = category.lifetime_with(ttl)?;
+    app.as_deref().map_or(Ok(()), |app| check_name("app", app))?;
     if send_at.is_some_and(|send_at| send_at > arrival.at + FURTHEST_SEND_AT) {
         return Err(Rejection::invalid("send_at", "at most a year ahead"));
     }
@@ -110,27 +92,13 @@ pub fn admit(request: SendRequest, rules: &Rules, arrival: Arrival) -> Result<Ad
         home: person.partition(arrival.partitions),
         generation: 0,
     };
-    let message = Message {
-        subject,
-        content,
-        transactional: category.transactional,
-        expires_at: send_at.unwrap_or(arrival.at) + lifetime,
-        recipients: Vec::new(),
-    };
-    Ok(Admitted { message, person, channels, send_at, dedupe_for: category.dedupe.0 })
-}
-
-pub fn check_name(field: &str, name: &str) -> Result<(), Rejection> {
-    let problem = if name.trim().is_empty() {
-        "must not be empty"
-    } else if name.len() > LONGEST_NAME {
-        "at most 256 bytes"
-    } else if name.contains(char::is_control) {
-        "must not hold control characters"
-    } else {
-        return Ok(());
-    };
-    Err(Rejection::invalid(field, problem))
+    let message = category.message(subject, content, send_at.unwrap_or(arrival.at) + lifetime);
+    Ok(Admitted {
+        plan: Plan { message, channels, app },
+        person,
+        send_at,
+        dedupe_for: category.dedupe.0,
+    })
 }
 
 pub fn check_content(content: &Content) -> Result<(), Rejection> {
@@ -188,11 +156,11 @@ mod tests {
     #[test]
     fn the_category_decides_lane_and_lifetime() {
         let admitted = try_admit(json!({})).unwrap();
-        assert_eq!(admitted.message.subject.lane, Lane::Urgent);
-        assert_eq!(admitted.message.expires_at, Millis(601_000));
-        assert_eq!(admitted.person.addresses.len(), 1);
+        assert_eq!(admitted.plan.message.subject.lane, Lane::Urgent);
+        assert_eq!(admitted.plan.message.expires_at, Millis(601_000));
+        assert_eq!(admitted.person.endpoints.len(), 1);
         let later = try_admit(json!({"send_at": "1970-01-01T01:00:00Z", "ttl": "1s"})).unwrap();
-        assert_eq!(later.message.expires_at, Millis(3_601_000));
+        assert_eq!(later.plan.message.expires_at, Millis(3_601_000));
     }
 
     #[test]
@@ -204,6 +172,11 @@ mod tests {
             (json!({"id": " "}), Reason::InvalidRequest, "id"),
             (json!({"to": {}}), Reason::NoAddress, "to"),
             (json!({"to": {"sms": "0901"}}), Reason::InvalidRequest, "to.sms"),
+            (
+                json!({"to": {"user": "u", "time_zone": "Mars"}}),
+                Reason::InvalidRequest,
+                "to.time_zone",
+            ),
             (json!({"content": {}}), Reason::InvalidRequest, "content"),
             (json!({"ttl": "29days"}), Reason::InvalidRequest, "ttl"),
             (json!({"send_at": "1980-01-01T00:00:00Z"}), Reason::InvalidRequest, "send_at"),
@@ -211,15 +184,6 @@ mod tests {
         for (changes, reason, field) in cases {
             let rejection = try_admit(changes).unwrap_err();
             assert_eq!((rejection.reason, &*rejection.field), (reason, field));
-        }
-    }
-
-    #[test]
-    fn partitions_match_the_java_client() {
-        // Kafka's own murmur2 gives -973932308 for "21" and 479470107 for "abc".
-        for (user, hash) in [("21", -973_932_308_i32), ("abc", 479_470_107)] {
-            let person = Person { user: Some(user.into()), ..Person::default() };
-            assert_eq!(person.partition(1000), (hash as u32 & 0x7fff_ffff) % 1000);
         }
     }
 }

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 /// How far a message has got at one address. Of two standings the greater holds, so an address's
 /// state is the `max` over its outcomes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Standing {
     pub status: Status,
     pub reason: Option<Reason>,

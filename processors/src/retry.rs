@@ -28,6 +28,10 @@ pub enum Fate {
         until: Millis,
         strike: bool,
     },
+    /// Not tried: it waits for its campaign to be resumed.
+    Paused {
+        campaign: u64,
+    },
     /// Not tried, for a reason of Bellwire's own that earns no receipt.
     Held {
         until: Millis,

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use bellwire_schemas::{ChannelChoice, Lane, Name, Rate, Reason, Rejection, Span};
+use bellwire_schemas::{
+    ChannelChoice, Content, Lane, Message, Millis, Name, Rate, Reason, Rejection, Span, Subject,
+};
 use serde::Deserialize;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -42,6 +44,21 @@ impl Category {
     pub fn lifetime(&self) -> Duration {
         let default = if self.lane == Lane::Urgent { HOUR / 6 } else { 24 * HOUR };
         self.ttl.map_or(default, |ttl| ttl.0)
+    }
+
+    /// The lifetime that a sender asks for, or else the category's.
+    pub fn lifetime_with(&self, asked: Option<Span>) -> Result<Duration, Rejection> {
+        let lifetime = asked.map_or(self.lifetime(), |ttl| ttl.0);
+        if lifetime > Self::LONGEST_TTL {
+            return Err(Rejection::invalid("ttl", "at most 28 days"));
+        }
+        Ok(lifetime)
+    }
+
+    /// With no recipients yet.
+    pub fn message(&self, subject: Subject, content: Content, expires_at: Millis) -> Message {
+        let (known_at, transactional) = (subject.taken_at, self.transactional);
+        Message { subject, content, transactional, expires_at, known_at, recipients: Vec::new() }
     }
 
     pub fn pace(&self) -> Rate {

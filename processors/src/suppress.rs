@@ -1,6 +1,6 @@
 //! A worker's copy of opt-outs and dead addresses, and the question that it answers.
 
-use std::time::Duration;
+use std::{cell::LazyCell, time::Duration};
 
 use bellwire_schemas::{Channel, Digest, Millis, Reason, Suppression, SuppressionKind};
 use foldhash::{HashMap, HashSet};
@@ -10,6 +10,9 @@ pub const DEAD_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 #[derive(Debug, Default)]
 pub struct Suppressions {
     opt_outs: HashSet<Digest>,
+    /// STOPs and moved addresses, which hold for transactional messages too.
+    bans: HashSet<Digest>,
+    erased_at: HashMap<Digest, Millis>,
     dead_since: HashMap<Digest, Millis>,
 }
 
@@ -45,22 +48,38 @@ pub struct Candidate<'a> {
     pub user: Option<&'a str>,
     pub address: Digest,
     pub registered_at: Option<Millis>,
+    /// As in [`Message::known_at`](bellwire_schemas::Message::known_at).
+    pub known_at: Millis,
     /// Absent for transactional messages, which opt-outs do not govern.
     pub scopes: Option<Scopes>,
 }
 
 impl Suppressions {
-    /// Applies one record of the topic of that kind; `None` is a tombstone.
-    pub fn apply(&mut self, kind: SuppressionKind, key: Digest, since: Option<Millis>) {
-        match (kind, since) {
-            (SuppressionKind::OptOut, Some(_)) => drop(self.opt_outs.insert(key)),
-            (SuppressionKind::OptOut, None) => drop(self.opt_outs.remove(&key)),
-            (SuppressionKind::Dead, Some(since)) => {
-                let known = self.dead_since.entry(key).or_insert(since);
-                *known = since.max(*known);
-            }
-            (SuppressionKind::Dead, None) => drop(self.dead_since.remove(&key)),
+    pub fn insert(&mut self, key: Digest, Suppression { kind, at }: Suppression) {
+        let keep_latest = |times: &mut HashMap<Digest, Millis>| {
+            let known = times.entry(key).or_insert(at);
+            *known = at.max(*known);
+        };
+        match kind {
+            SuppressionKind::OptOut => drop(self.opt_outs.insert(key)),
+            SuppressionKind::Stop | SuppressionKind::Moved => drop(self.bans.insert(key)),
+            SuppressionKind::Dead => keep_latest(&mut self.dead_since),
+            SuppressionKind::Erased => keep_latest(&mut self.erased_at),
         }
+    }
+
+    /// Keys of different kinds never meet, so a tombstone need not say which it is.
+    pub fn remove(&mut self, key: Digest) {
+        self.opt_outs.remove(&key);
+        self.bans.remove(&key);
+        self.erased_at.remove(&key);
+        self.dead_since.remove(&key);
+    }
+
+    /// Whether the user has been erased since something about them was handed in.
+    pub fn erased_since(&self, user: &str, known_at: Millis) -> bool {
+        let key = || SuppressionKind::Erased.key(Digest::of_user(user));
+        !self.erased_at.is_empty() && self.erased_at.get(&key()).is_some_and(|at| *at >= known_at)
     }
 
     pub fn forget_lapsed(&mut self, now: Millis) {
@@ -73,13 +92,26 @@ impl Suppressions {
 
     /// Why nothing may go to this address, if anything forbids it.
     pub fn forbids(&self, candidate: &Candidate, now: Millis) -> Option<Reason> {
+        let Candidate { address, .. } = *candidate;
+        if candidate.user.is_some_and(|user| self.erased_since(user, candidate.known_at)) {
+            return Some(Reason::Erased);
+        }
+        let user = LazyCell::new(|| candidate.user.map(Digest::of_user));
         if let Some(Scopes(scopes)) = candidate.scopes.filter(|_| !self.opt_outs.is_empty()) {
             let covered =
                 |who: Digest| scopes.iter().any(|it| self.opt_outs.contains(&who.with(*it)));
-            if covered(candidate.address)
-                || candidate.user.map(Digest::of_user).is_some_and(covered)
-            {
+            if covered(address) || user.is_some_and(covered) {
                 return Some(Reason::OptedOut);
+            }
+        }
+        if !self.bans.is_empty() {
+            if self.bans.contains(&SuppressionKind::Stop.key(address)) {
+                return Some(Reason::SmsStop);
+            }
+            if user.is_some_and(|user| {
+                self.bans.contains(&SuppressionKind::Moved.key(address.with(user)))
+            }) {
+                return Some(Reason::AddressMoved);
             }
         }
         let since = *self.dead_since.get(&candidate.address)?;
@@ -100,6 +132,7 @@ mod tests {
             user: Some("u1"),
             address: Digest::of_address("an@example.com"),
             registered_at: None,
+            known_at: Millis(50),
             scopes: Some(Scopes::new(category, channel)),
         }
     }
@@ -119,7 +152,7 @@ mod tests {
             let mut list = Suppressions::default();
             let request: SuppressionRequest = serde_json::from_value(request).unwrap();
             for key in request.keys().unwrap() {
-                list.apply(SuppressionKind::OptOut, key, Some(Millis(0)));
+                list.insert(key, Suppression { kind: SuppressionKind::OptOut, at: Millis(0) });
             }
             let forbidden = |it: Candidate| list.forbids(&it, Millis(0)).is_some();
             let seen = sends.map(|(category, channel)| forbidden(candidate(category, channel)));
@@ -129,10 +162,39 @@ mod tests {
     }
 
     #[test]
+    fn stops_moves_and_erasures_hold_for_transactional_messages_until_lifted() {
+        let code = Candidate { scopes: None, ..candidate("code", Channel::Sms) };
+        let user = Digest::of_user("u1");
+        let cases = [
+            (SuppressionKind::Stop, code.address, Reason::SmsStop, code),
+            (
+                SuppressionKind::Moved,
+                code.address.with(user),
+                Reason::AddressMoved,
+                Candidate { user: Some("u2"), ..code },
+            ),
+            (
+                SuppressionKind::Erased,
+                user,
+                Reason::Erased,
+                Candidate { known_at: Millis(101), ..code },
+            ),
+        ];
+        for (kind, subject, reason, other) in cases {
+            let mut list = Suppressions::default();
+            list.insert(kind.key(subject), Suppression { kind, at: Millis(100) });
+            assert_eq!(list.forbids(&code, Millis(200)), Some(reason));
+            assert_eq!(list.forbids(&other, Millis(200)).is_some(), kind == SuppressionKind::Stop);
+            list.remove(kind.key(subject));
+            assert_eq!(list.forbids(&code, Millis(200)), None);
+        }
+    }
+
+    #[test]
     fn a_dead_mark_holds_until_a_newer_registration_or_thirty_days() {
         let mut list = Suppressions::default();
         let plain = Candidate { scopes: None, ..candidate("news", Channel::Email) };
-        list.apply(SuppressionKind::Dead, plain.address, Some(Millis(100)));
+        list.insert(plain.address, Suppression { kind: SuppressionKind::Dead, at: Millis(100) });
         let registered = |at| Candidate { registered_at: Some(Millis(at)), ..plain };
         assert_eq!(list.forbids(&plain, Millis(200)), Some(Reason::DeadAddress));
         assert_eq!(list.forbids(&registered(99), Millis(200)), Some(Reason::DeadAddress));

@@ -9,19 +9,29 @@ use bellwire_schemas::Rate;
 pub struct Pacer {
     /// When the work taken so far is paid for, in seconds.
     paid_at: f64,
+    /// At which that was reckoned.
+    rate: f64,
 }
 
 impl Pacer {
     /// How long until more may be taken; zero for now.
     pub fn wait(&self, now: Duration) -> Duration {
-        Duration::try_from_secs_f64(self.paid_at - now.as_secs_f64()).unwrap_or_default()
+        self.wait_at(Rate::per_second(self.rate), now)
+    }
+
+    /// The same if the rate is now another: what is still owed is paid off at that one.
+    pub fn wait_at(&self, rate: Rate, now: Duration) -> Duration {
+        let owed = (self.paid_at - now.as_secs_f64()) * self.rate;
+        Duration::try_from_secs_f64(owed / rate.each_second()).unwrap_or_default()
     }
 
     /// A caller that comes late, by up to `slack`, loses none of its rate. The price is a burst
     /// of that much after a quiet spell.
     pub fn take(&mut self, count: usize, rate: Rate, slack: Duration, now: Duration) {
-        let earliest = now.as_secs_f64() - slack.as_secs_f64();
-        self.paid_at = self.paid_at.max(earliest) + count as f64 / rate.each_second();
+        let paid_at = self.paid_at.min((now + self.wait_at(rate, now)).as_secs_f64());
+        self.rate = rate.each_second();
+        self.paid_at =
+            paid_at.max(now.as_secs_f64() - slack.as_secs_f64()) + count as f64 / self.rate;
     }
 }
 

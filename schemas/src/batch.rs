@@ -27,6 +27,8 @@ pub struct Message {
     pub content: Content,
     pub transactional: bool,
     pub expires_at: Millis,
+    /// When the sender gave the recipients. It is not for anyone erased since.
+    pub known_at: Millis,
     pub recipients: Vec<Recipient>,
 }
 
@@ -61,8 +63,15 @@ pub struct Subject {
 }
 
 impl Subject {
+    pub fn campaign_id(&self) -> Option<u64> {
+        match self.origin.source {
+            Source::Audience { campaign } => Some(campaign),
+            Source::Send(_) => None,
+        }
+    }
+
     pub fn campaign(&self) -> Option<&str> {
-        matches!(self.origin.source, Source::Audience { .. }).then_some(&self.id)
+        self.campaign_id().map(|_| self.id.as_str())
     }
 }
 

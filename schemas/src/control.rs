@@ -2,13 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Name};
+use crate::{
+    Millis, Name,
+    campaign::{Act, Action, Totals},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     /// The first of these names the deployment, so that state cached from another is never used.
     /// Its secret seals the links in messages, so it is never shown.
-    Found { deployment: u64, secret: [u8; 32] },
+    Found {
+        deployment: u64,
+        secret: [u8; 32],
+    },
+    Campaign {
+        campaign: u64,
+        act: Act,
+        action: Action,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +28,12 @@ pub enum Signal {
     Progress { provider: Name, partition: u32, offsets: [u64; 3] },
     /// The provider asked one worker to wait, and all obey.
     Hold { provider: Name, until: Millis },
+    /// `None` once the campaign has been deleted.
+    Tally { campaign: u64, partition: u32, totals: Option<Box<Totals>> },
+    /// The audiences whose first chunks a route partition has at hand.
+    Loaded { partition: u32, audiences: Vec<u64>, at: Millis },
+    /// A deliver partition's worker has its connections and credentials, or else this problem.
+    Warm { provider: Name, partition: u32, problem: Option<Name>, at: Millis },
 }
 
 impl Signal {
@@ -26,6 +43,9 @@ impl Signal {
             Self::Progress { provider, partition, .. } => {
                 format!("progress/{provider}/{partition}")
             }
+            Self::Tally { campaign, partition, .. } => format!("tally/{campaign}/{partition}"),
+            Self::Loaded { partition, .. } => format!("loaded/{partition}"),
+            Self::Warm { provider, partition, .. } => format!("warm/{provider}/{partition}"),
             Self::Hold { provider, .. } => format!("hold/{provider}"),
         }
     }

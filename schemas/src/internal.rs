@@ -26,3 +26,25 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, DecodeError>
         _ => Err(DecodeError::Foreign),
     }
 }
+
+/// Encodes one of a run of values that never leave this process, reusing the buffer.
+pub fn pack<'a>(buffer: &'a mut Vec<u8>, value: &impl Serialize) -> &'a [u8] {
+    buffer.clear();
+    *buffer = postcard::to_extend(value, std::mem::take(buffer)).expect("as in encode");
+    buffer
+}
+
+/// The values that were [packed](pack) one after another.
+pub fn unpack<'a, T: Deserialize<'a>>(
+    mut bytes: &'a [u8],
+) -> impl Iterator<Item = Result<T, DecodeError>> {
+    std::iter::from_fn(move || {
+        let whole = Some(std::mem::take(&mut bytes)).filter(|it| !it.is_empty())?;
+        Some(postcard::take_from_bytes(whole).map_err(|_| DecodeError::Foreign).map(
+            |(value, rest)| {
+                bytes = rest;
+                value
+            },
+        ))
+    })
+}

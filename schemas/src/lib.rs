@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod avro;
+pub mod campaign;
 pub mod internal;
 pub mod json;
 
@@ -12,6 +13,7 @@ mod digest;
 mod names;
 mod notification;
 mod outcome;
+mod person;
 mod quantity;
 mod receipt;
 mod request;
@@ -28,9 +30,10 @@ pub use digest::Digest;
 pub use names::{Channel, ChannelChoice, Lane};
 pub use notification::Notification;
 pub use outcome::{Outcome, Reference, Report, Target};
+pub use person::{Endpoint, Person};
 pub use quantity::{Rate, Secret};
 pub use receipt::Receipt;
-pub use request::{Rejection, SendRequest, To};
+pub use request::{Device, LONGEST_NAME, Rejection, SendRequest, To, check_name};
 pub use row::{BadRow, Place, Row};
 pub use status::{Reason, Status};
 pub use suppression::{Suppression, SuppressionKind, SuppressionRequest};

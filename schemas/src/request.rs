@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Channel, ChannelChoice, Content, JsonObject, Millis, Name, Reason, Span, address::Address,
+    Channel, ChannelChoice, Content, Endpoint, JsonObject, Millis, Name, Person, Reason, Span,
+    address::Address,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -29,6 +30,10 @@ pub struct SendRequest {
     pub ttl: Option<Span>,
     #[serde(default)]
     pub send_at: Option<Millis>,
+    /// Send as this app, and to no other app's devices.
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    pub app: Option<Name>,
 }
 
 /// A person, with addresses spelled as the sender has them.
@@ -50,39 +55,79 @@ pub struct To {
     pub time_zone: Option<Name>,
     /// Overrides a dead mark that is older.
     pub registered_at: Option<Millis>,
+    /// The app that these addresses belong to.
+    #[schema(value_type = Option<String>)]
+    pub app: Option<Name>,
+    pub devices: Vec<Device>,
+}
+
+/// A push address that names its own app.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Device {
+    #[schema(value_type = Channel)]
+    pub channel: Name,
+    pub address: String,
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    pub app: Option<Name>,
 }
 
 impl To {
-    pub const MOST_ADDRESSES: usize = 1000;
-
-    /// Moves the addresses out: canonical, sorted, and each once. Empty strings count as absent.
-    pub fn take_addresses(&mut self) -> Result<Vec<Address>, Rejection> {
-        fn on(
-            channel: Channel,
-            texts: impl IntoIterator<Item = String>,
-        ) -> impl Iterator<Item = (Channel, String)> {
-            texts.into_iter().map(move |text| (channel, text))
-        }
-        let given = on(Channel::Apns, self.apns.drain(..))
-            .chain(on(Channel::Fcm, self.fcm.drain(..)))
-            .chain(on(Channel::Wns, self.wns.drain(..)))
-            .chain(on(Channel::Webpush, self.webpush.drain(..).map(JsonObject::into_text)))
-            .chain(on(Channel::Sns, self.sns.drain(..)))
-            .chain(on(Channel::Sms, self.sms.take()))
-            .chain(on(Channel::Email, self.email.take()));
-
-        let mut addresses = Vec::new();
-        for (channel, text) in given.filter(|(_, text)| !text.trim().is_empty()) {
-            if addresses.len() == Self::MOST_ADDRESSES {
+    /// Moves the addresses out, in their canonical spelling. Empty strings count as absent.
+    pub(crate) fn take_endpoints(&mut self) -> Result<Vec<Endpoint>, Rejection> {
+        let mut endpoints = Vec::new();
+        let mut add = |channel: Channel, text: String, app: Option<Name>| {
+            if text.trim().is_empty() {
+                return Ok(());
+            }
+            if endpoints.len() == Person::MOST_ADDRESSES {
                 return Err(Rejection::invalid("to", "a person has at most 1000 addresses"));
             }
-            let parsed = Address::parse(channel, text);
-            addresses.push(parsed.map_err(|why| Rejection::invalid(format!("to.{channel}"), why))?);
+            let address = Address::parse(channel, text)
+                .map_err(|why| Rejection::invalid(format!("to.{channel}"), why))?;
+            let app = app.or_else(|| self.app.clone()).filter(|app| !app.is_empty());
+            app.as_deref().map_or(Ok(()), |app| check_name("to.app", app))?;
+            endpoints.push(Endpoint { address, app, registered_at: self.registered_at });
+            Ok(())
+        };
+        for Device { channel, address, app } in self.devices.drain(..) {
+            add(
+                channel.parse().map_err(|why| Rejection::invalid("to.devices", why))?,
+                address,
+                app,
+            )?;
         }
-        addresses.sort_unstable();
-        addresses.dedup();
-        Ok(addresses)
+        let lists = [
+            (Channel::Apns, &mut self.apns),
+            (Channel::Fcm, &mut self.fcm),
+            (Channel::Wns, &mut self.wns),
+            (Channel::Sns, &mut self.sns),
+        ];
+        for (channel, texts) in lists {
+            texts.drain(..).try_for_each(|text| add(channel, text, None))?;
+        }
+        self.webpush.drain(..).try_for_each(|it| add(Channel::Webpush, it.into_text(), None))?;
+        for (channel, text) in [(Channel::Sms, &mut self.sms), (Channel::Email, &mut self.email)] {
+            add(channel, text.take().unwrap_or_default(), None)?;
+        }
+        Ok(endpoints)
     }
+}
+
+pub const LONGEST_NAME: usize = 256;
+
+pub fn check_name(field: &str, name: &str) -> Result<(), Rejection> {
+    let problem = if name.trim().is_empty() {
+        "must not be empty"
+    } else if name.len() > LONGEST_NAME {
+        "at most 256 bytes"
+    } else if name.contains(char::is_control) {
+        "must not hold control characters"
+    } else {
+        return Ok(());
+    };
+    Err(Rejection::invalid(field, problem))
 }
 
 /// Why a request was not taken in.

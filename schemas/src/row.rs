@@ -24,7 +24,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// One person. Addresses are as written: [`To::take_addresses`] checks them.
+/// One person. Addresses are as written: [`Person::new`](crate::Person::new) checks them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub place: Place,

@@ -49,6 +49,9 @@ named_enum! {
         PayloadTooLarge = "payload_too_large",
         OutOfAttempts = "out_of_attempts",
         SmsStop = "sms_stop",
+        AddressMoved = "address_moved",
+        Erased = "erased",
+        CampaignCancelled = "campaign_cancelled",
     }
 }
 
@@ -70,6 +73,9 @@ impl Reason {
             Self::ProviderError => "the provider answered with an error of its own",
             Self::ProviderUnreachable => "the provider could not be reached",
             Self::ProviderMisconfigured => "the provider refuses the configured credentials or app",
+            Self::AddressMoved => "the device now belongs to another user",
+            Self::Erased => "the user was erased",
+            Self::CampaignCancelled => "its campaign was cancelled",
             Self::Timeout => "the provider did not answer in time",
             Self::BadAddress => "the provider does not know the address for this app",
             Self::BadPayload => "the provider refuses the content",

@@ -43,8 +43,8 @@ impl SuppressionRequest {
     }
 }
 
-/// The value of a record whose key is a subject's digest joined with a [scope](Self::scope). A dead
-/// address has no scope. A tombstone lifts either.
+/// The value of a record whose key says whom and what it covers: see [`SuppressionKind`]. A
+/// tombstone lifts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suppression {
     pub kind: SuppressionKind,
@@ -53,8 +53,23 @@ pub struct Suppression {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SuppressionKind {
+    /// Keyed by a user or an address, joined with a [scope](Suppression::scope).
     OptOut,
+    /// Keyed by the address, on a topic of its own.
     Dead,
+    /// Every SMS to a number.
+    Stop,
+    /// An address that is no longer one user's. The subject is the two digests joined.
+    Moved,
+    /// Whatever was handed in for a user up to then.
+    Erased,
+}
+
+impl SuppressionKind {
+    /// For the kinds that have no scope.
+    pub fn key(self, subject: Digest) -> Digest {
+        subject.with(Digest([self as u8; 16]))
+    }
 }
 
 impl Suppression {

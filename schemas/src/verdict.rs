@@ -46,6 +46,19 @@ pub struct Acceptance {
 }
 
 impl Verdict {
+    pub fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Accepted(_) | Self::Resend => None,
+            Self::Retry { fault, .. } | Self::Throttle { fault, .. } | Self::Dead { fault, .. } => {
+                Some(fault)
+            }
+            Self::Misconfigured(fault)
+            | Self::Suspect(fault)
+            | Self::Stopped(fault)
+            | Self::Refused(fault) => Some(fault),
+        }
+    }
+
     pub fn accepted(provider_id: Option<Name>) -> Self {
         Self::Accepted(Acceptance { provider_id, ..Acceptance::default() })
     }

@@ -115,14 +115,14 @@ fn url_of(mut address: SocketAddr) -> String {
 
 impl Example {
     async fn play(&self, client: &Client, output: &Output) -> Result<()> {
-        let SendRequest { service, id, category, mut to, .. } = serde_json::from_str(self.json)?;
+        let SendRequest { service, id, category, to, .. } = serde_json::from_str(self.json)?;
         if self.opts_out_first {
             let opt_out = json!({ "user": to.user, "category": category });
             client.call(client.request(Method::POST, &["suppressions"])?.json(&opt_out)).await?;
         }
         client.call(client.request(Method::POST, &["notifications"])?.body(self.json)).await?;
 
-        let receipts = to.take_addresses()?.len();
+        let receipts = bellwire_schemas::Person::new(to)?.endpoints.len();
         let sent = Sent { service, id, users: Vec::new(), receipts, since: Millis(0) };
         watch(client, vec![sent], PATIENCE, |_, end| match end {
             End::Settled(found) => self.show(&found, output),

@@ -46,7 +46,7 @@ fn categories(settings: &Settings) -> Result<String> {
     let (directory, categories) = (settings.directory()?, settings.rules.categories());
     for (name, category) in categories {
         let mut channels = category.channels.iter().flat_map(|choice| choice.channels());
-        let served = channels.any(|channel| directory.provider(channel).is_some());
+        let served = channels.any(|channel| directory.serves(channel));
         ensure!(served, "no provider serves any channel of `{name}`");
     }
     Ok(format!("{} defined, each with a provider", categories.len()))

@@ -29,9 +29,18 @@ const PATIENCE: Duration = Duration::from_secs(15);
 pub enum FrontError {
     #[error(transparent)]
     Rejected(#[from] Rejection),
+    /// It does not apply to the thing as it stands.
+    #[error("{0}")]
+    Conflict(String),
     /// It is safe to ask again.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl From<anyhow::Error> for FrontError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Unavailable(format!("{error:#}"))
+    }
 }
 
 impl From<StoreError> for FrontError {
@@ -86,7 +95,7 @@ impl Front {
         let arrival =
             Arrival { origin: Origin::default(), at: Millis::now(), partitions: topics.partitions };
         let admitted = admit(request, &self.plant.settings.rules, arrival)?;
-        let subject = &admitted.message.subject;
+        let subject = admitted.subject();
         let outgoing = Outgoing {
             topic: topics.send[subject.lane as usize].clone(),
             partition: subject.home,

@@ -1,5 +1,6 @@
 //! Bellwire's topics, groups and stages: wires the processors to the connectors.
 
+mod campaigns;
 mod check;
 mod deliver;
 mod front;
@@ -12,11 +13,14 @@ mod receipts;
 mod recent;
 mod route;
 mod runner;
+mod scan;
 mod settings;
 mod tail;
+mod tally;
 mod topics;
 
 pub use bellwire_connectors::store::MOST_PER_PAGE;
+pub use campaigns::{ArmOptions, CampaignHandle};
 pub use check::{Finding, check};
 pub use front::{Checked, Front, FrontError, check_size};
 pub use metrics::Metrics;

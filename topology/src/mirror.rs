@@ -2,6 +2,7 @@
 //! is fresh.
 
 use std::{
+    collections::{BTreeMap, VecDeque},
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicU64, Ordering},
@@ -12,10 +13,11 @@ use std::{
 
 use anyhow::{Context, Result};
 use bellwire_connectors::log::{Bell, Isolation, Log, Outgoing, Reader, Record, Topic};
-use bellwire_processors::Suppressions;
-use bellwire_schemas::{
-    Command, Digest, Millis, Name, Signal, Suppression, SuppressionKind, internal,
+use bellwire_processors::{
+    Suppressions,
+    campaign::{Campaigns, Refusal},
 };
+use bellwire_schemas::{Command, Digest, Millis, Name, Signal, campaign::Totals, internal};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
@@ -23,6 +25,7 @@ use tokio::sync::watch;
 use crate::{plant::uptime, topics::Topics};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
+const REFUSALS_KEPT: usize = 4096;
 const PROVE_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +54,35 @@ pub struct Signals {
     /// By provider and partition.
     pub progress: HashMap<(Name, u32), [u64; 3]>,
     pub holds: HashMap<Name, Millis>,
+    /// By campaign and partition.
+    pub tallies: BTreeMap<(u64, u32), Totals>,
+    pub loaded: HashMap<u32, (Vec<u64>, Millis)>,
+    pub warm: HashMap<(Name, u32), (Option<Name>, Millis)>,
+}
+
+impl Signals {
+    fn apply(&mut self, signal: Signal) {
+        match signal {
+            Signal::Progress { provider, partition, offsets } => {
+                self.progress.insert((provider, partition), offsets);
+            }
+            Signal::Hold { provider, until } => {
+                self.holds.insert(provider, until);
+            }
+            Signal::Tally { campaign, partition, totals: Some(totals) } => {
+                self.tallies.insert((campaign, partition), *totals);
+            }
+            Signal::Tally { campaign, partition, totals: None } => {
+                self.tallies.remove(&(campaign, partition));
+            }
+            Signal::Loaded { partition, audiences, at } => {
+                self.loaded.insert(partition, (audiences, at));
+            }
+            Signal::Warm { provider, partition, problem, at } => {
+                self.warm.insert((provider, partition), (problem, at));
+            }
+        }
+    }
 }
 
 /// What the first [`Command::Found`] said.
@@ -63,6 +95,9 @@ pub struct Deployment {
 pub struct Mirror {
     pub suppressions: RwLock<Suppressions>,
     pub signals: RwLock<Signals>,
+    pub campaigns: RwLock<Campaigns>,
+    /// The last commands that did not apply, by their nonce.
+    refusals: Mutex<VecDeque<(u64, Refusal)>>,
     deployment: OnceLock<Deployment>,
     /// In microseconds of [`uptime`].
     fresh_until: AtomicU64,
@@ -78,6 +113,8 @@ impl Mirror {
         let mirror = Arc::new(Self {
             suppressions: RwLock::default(),
             signals: RwLock::default(),
+            campaigns: RwLock::default(),
+            refusals: Mutex::default(),
             deployment: OnceLock::new(),
             fresh_until: AtomicU64::new(0),
             applied: watch::Sender::default(),
@@ -137,6 +174,11 @@ impl Mirror {
             .await
     }
 
+    /// Why a command that this process has just read through had no effect.
+    pub fn refusal(&self, nonce: u64) -> Option<Refusal> {
+        self.refusals.lock().iter().rfind(|(refused, _)| *refused == nonce).map(|(_, why)| *why)
+    }
+
     pub async fn catch_up(&self, feed: Feed) -> Result<()> {
         self.reach(feed, self.log.barrier(feed.topic(&self.topics)).await?).await
     }
@@ -190,32 +232,36 @@ impl Mirror {
         key: &[u8],
         value: Option<&[u8]>,
     ) -> Result<(), internal::DecodeError> {
-        let suppress = |kind| {
-            let key = Digest(key.try_into().map_err(|_| internal::DecodeError::Foreign)?);
-            let entry: Option<Suppression> = value.map(internal::decode).transpose()?;
-            self.suppressions.write().apply(kind, key, entry.map(|it| it.at));
-            Ok(())
-        };
         match (feed, value) {
-            (Feed::OptOuts, _) => return suppress(SuppressionKind::OptOut),
-            (Feed::DeadAddresses, _) => return suppress(SuppressionKind::Dead),
-            (Feed::Commands, Some(value)) => match internal::decode(value)? {
-                Command::Found { deployment: id, secret } => {
-                    self.deployment.get_or_init(|| Deployment { id, secret });
-                }
-            },
-            (Feed::Signals, Some(value)) => {
-                let mut signals = self.signals.write();
-                match internal::decode(value)? {
-                    Signal::Progress { provider, partition, offsets } => {
-                        signals.progress.insert((provider, partition), offsets);
-                    }
-                    Signal::Hold { provider, until } => drop(signals.holds.insert(provider, until)),
+            (Feed::OptOuts | Feed::DeadAddresses, _) => {
+                let key = Digest(key.try_into().map_err(|_| internal::DecodeError::Foreign)?);
+                match value.map(internal::decode).transpose()? {
+                    Some(entry) => self.suppressions.write().insert(key, entry),
+                    None => self.suppressions.write().remove(key),
                 }
             }
+            (Feed::Commands, Some(value)) => self.obey(internal::decode(value)?),
+            (Feed::Signals, Some(value)) => self.signals.write().apply(internal::decode(value)?),
             (Feed::Commands | Feed::Signals, None) => {}
         }
         Ok(())
+    }
+
+    fn obey(&self, command: Command) {
+        match command {
+            Command::Found { deployment: id, secret } => {
+                self.deployment.get_or_init(|| Deployment { id, secret });
+            }
+            Command::Campaign { campaign, act, action } => {
+                if let Err(refusal) = self.campaigns.write().apply(campaign, &act, &action) {
+                    let mut refusals = self.refusals.lock();
+                    if refusals.len() == REFUSALS_KEPT {
+                        refusals.pop_front();
+                    }
+                    refusals.push_back((act.nonce, refusal));
+                }
+            }
+        }
     }
 }
 

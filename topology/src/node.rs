@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     Front, Role, Settings, deliver, plant::Plant, projection, receipts, route, runner::Worker,
-    topics::RouteGroup,
+    tally, topics::RouteGroup,
 };
 
 /// Requests in flight end within their provider's timeout, and then there is a commit to make.
@@ -50,7 +50,7 @@ impl Node {
             senders.push(deliver::spawn(&plant, &name, provider, channel)?);
         }
         if has(Role::Receipts) {
-            recorders.push(receipts::spawn(&plant)?);
+            recorders.extend([receipts::spawn(&plant)?, tally::spawn(&plant)?]);
         }
         if has(Role::Store) {
             recorders.push(projection::spawn(&plant)?);

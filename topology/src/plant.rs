@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use bellwire_connectors::{
     links::Links,
-    log::{EmbeddedLog, KafkaLog, Log},
+    log::{EmbeddedLog, KafkaLog, Log, Reader},
     registry::Registry,
     state::StateFolder,
     store::{self, Store},
@@ -38,6 +38,13 @@ pub struct Plant {
 }
 
 impl Plant {
+    /// In the background, since closing a Kafka client waits for its last fetch.
+    pub fn close(&self, reader: Option<Box<dyn Reader>>) {
+        if let Some(reader) = reader {
+            self.runtime.spawn_blocking(move || drop(reader));
+        }
+    }
+
     pub async fn open(settings: Settings) -> Result<Arc<Self>> {
         let directory = settings.directory()?;
         let registry = settings.kafka.as_ref().and_then(|kafka| kafka.schema_registry.as_ref());

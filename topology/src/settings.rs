@@ -32,8 +32,12 @@ impl Settings {
             );
             ensure!(provider.partitions != Some(0), "providers.{name}.partitions: at least 1");
             let channel = provider.channel();
-            if let Err(other) = directory.add(channel, name.clone()) {
-                bail!("providers.{name} and providers.{other} both serve {channel}");
+            if let Err(other) =
+                directory.add(name.clone(), channel, provider.app.clone(), provider.standby)
+            {
+                bail!(
+                    "providers.{name} and providers.{other} both serve {channel}: give one an `app`, or make it a `standby`"
+                );
             }
         }
         Ok(directory)

@@ -27,7 +27,7 @@ pub fn start(
     plant.runtime.clone().spawn_blocking(move || {
         if let Err(error) = tail(&plant, options, &sink) {
             // The watcher may have left.
-            let _ = sink.blocking_send(Err(FrontError::Unavailable(format!("{error:#}"))));
+            let _ = sink.blocking_send(Err(error.into()));
         }
     });
     stream

@@ -7,7 +7,7 @@ use bellwire_connectors::log::{Log, Topic, TopicSpec};
 use bellwire_processors::DEAD_FOR;
 use bellwire_schemas::{Lane, Name, Rate};
 
-use crate::Settings;
+use crate::{Settings, tally};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -57,6 +57,7 @@ pub struct Topics {
     pub forward: [Topic; 2],
     pub outlets: BTreeMap<Name, Outlet>,
     pub outcomes: ByLane,
+    pub audiences: Topic,
     pub receipts: Topic,
     pub dead: Topic,
     pub opt_outs: Topic,
@@ -109,6 +110,7 @@ impl Topics {
             forward: ["forward.urgent".into(), "forward.rest".into()],
             outlets,
             outcomes: by_lane("outcomes"),
+            audiences: "audiences".into(),
             receipts: "receipts".into(),
             dead: "dead".into(),
             opt_outs: "opt-outs".into(),
@@ -134,6 +136,9 @@ impl Topics {
             .map(|name| stream(name, self.partitions, 7))
             .collect();
         specs.extend(RouteGroup::ALL.map(|group| table(&changelog(group.name()), self.partitions)));
+        specs.extend(
+            [&changelog(tally::GROUP), &self.audiences].map(|name| table(name, self.partitions)),
+        );
         for outlet in self.outlets.values() {
             // Beyond the longest lifetime, so that even an outage that long ends in receipts.
             specs.extend(outlet.topics.iter().map(|name| stream(name, outlet.partitions, 30)));

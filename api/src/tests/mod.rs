@@ -83,6 +83,7 @@ impl Rig {
         let ios = json!({"topic": "com.example.app", "endpoint": "https://127.0.0.1:1"});
         let settings = Settings {
             data_dir: folder.path().into(),
+            public_url: None,
             kafka: None,
             store: Default::default(),
             rules: Rules::new(from_value(categories).unwrap()).unwrap(),

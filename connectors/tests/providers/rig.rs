@@ -215,6 +215,7 @@ pub fn message(content: Value) -> Message {
         content: serde_json::from_value(content).unwrap(),
         transactional: false,
         expires_at: Millis::now() + Duration::from_hours(1),
+        known_at: Millis::now(),
         recipients: vec![recipient(device(0))],
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bellwire_processors::{Candidate, Fate, ScopeCache};
+use bellwire_processors::{Candidate, Fate, ScopeCache, campaign::Gate};
 use bellwire_schemas::{Channel, Digest, Message, Millis, Reason, Recipient, Status};
 
 use crate::mirror::Mirror;
@@ -22,7 +22,15 @@ impl LastCheck {
 
     /// What stops the whole message. It is cheap, so it also clears a queue that cannot move.
     pub fn message(&self, message: &Message, now: Millis) -> Option<Fate> {
-        (message.expires_at <= now).then(|| Fate::ended(Status::Expired, Reason::LifetimeOver))
+        if message.expires_at <= now {
+            return Some(Fate::ended(Status::Expired, Reason::LifetimeOver));
+        }
+        let campaign = message.subject.campaign_id()?;
+        match self.mirror.campaigns.read().gate(campaign, now) {
+            Gate::Open => None,
+            Gate::Shut => Some(Fate::Paused { campaign }),
+            Gate::Cancelled => Some(Fate::ended(Status::Cancelled, Reason::CampaignCancelled)),
+        }
     }
 
     pub fn recipient(
@@ -33,13 +41,14 @@ impl LastCheck {
         uptime: Duration,
     ) -> Option<Fate> {
         let governed = !message.transactional;
-        if governed && !self.mirror.is_fresh(uptime) {
+        if (governed || message.subject.campaign_id().is_some()) && !self.mirror.is_fresh(uptime) {
             return Some(Fate::Held { until: now + STALE_WAIT });
         }
         let candidate = Candidate {
             user: recipient.user.as_deref(),
             address,
             registered_at: recipient.registered_at,
+            known_at: message.known_at,
             scopes: governed.then(|| self.scopes.get(&message.subject.category, self.channel)),
         };
         let forbidden = self.mirror.suppressions.read().forbids(&candidate, now);

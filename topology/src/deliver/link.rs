@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use bellwire_processors::Fate;
-use bellwire_schemas::{Digest, Lane, Millis, Rate};
+use bellwire_schemas::{Digest, Lane, Millis, Name, Rate};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -26,6 +26,8 @@ pub enum Order {
     Rate(Rate),
     /// Another worker was told to wait.
     Hold(Millis),
+    /// Open connections and fetch credentials.
+    Warm,
 }
 
 pub struct Finished {
@@ -45,6 +47,8 @@ pub struct Shared {
     pub queued: [AtomicUsize; 3],
     pub wants_lease: AtomicBool,
     pub held_until: AtomicI64,
+    /// The answer to [`Order::Warm`]: the problem, if there was one.
+    pub warmed: Mutex<Option<Option<Name>>>,
 }
 
 #[derive(Clone)]

@@ -16,7 +16,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use bellwire_connectors::{log::Bell, providers::Provider};
-use bellwire_processors::batch_size;
+use bellwire_processors::{
+    batch_size,
+    campaign::{Campaign, Gate},
+};
 use bellwire_schemas::{Batch, Channel, Lane, Millis, Name, Rate, Signal, internal};
 
 use self::{
@@ -25,8 +28,9 @@ use self::{
     settle::Settlement,
 };
 use crate::{
-    plant::Plant,
-    runner::{Desk, IDLE, Layout, Queue, Space, Stage, Worker},
+    plant::{Plant, uptime},
+    route::READY_EVERY,
+    runner::{Desk, IDLE, Layout, Queue, Space, Stage, State, Worker},
 };
 
 /// A commit is the lease to send. This bounds the repeats after a crash, by a zombie, and while
@@ -62,6 +66,7 @@ pub fn spawn(
         announced: BTreeMap::new(),
         share: None,
         held_until: Millis(0),
+        warm_at: Duration::ZERO,
     })
 }
 
@@ -77,6 +82,7 @@ struct Deliver {
     announced: BTreeMap<u32, [u64; 3]>,
     share: Option<f64>,
     held_until: Millis,
+    warm_at: Duration,
 }
 
 impl Deliver {
@@ -105,7 +111,8 @@ impl Deliver {
                     return Ok(IDLE);
                 }
                 let (state, jobs_before) = (desk.state(partition)?, self.open.len());
-                if let Some(entry) = state.unpark(&queue, now)? {
+                let resumed = self.resumed(state, lane, now);
+                if let Some(entry) = state.unpark(resumed.as_ref().unwrap_or(&queue), now)? {
                     self.start(
                         partition,
                         lane,
@@ -130,6 +137,47 @@ impl Deliver {
             partitions = with_more;
         }
         Ok(sleep)
+    }
+
+    /// A campaign's parked batches, if it is no longer paused or they can only expire.
+    fn resumed(&self, state: &State, lane: Lane, now: Millis) -> Option<Queue> {
+        let (campaigns, rules) = (self.plant.mirror.campaigns.read(), &self.plant.settings.rules);
+        let can_move = |id| {
+            let expires_at = campaigns.get(id).and_then(|campaign| campaign.expires_at(rules));
+            campaigns.gate(id, now) != Gate::Shut || expires_at.is_some_and(|end| end <= now)
+        };
+        let mut queues = state.queues().map(|(queue, _)| queue);
+        queues
+            .find(|queue| matches!(queue, Queue::Paused(its, id) if *its == lane && can_move(*id)))
+            .cloned()
+    }
+
+    /// Has the sender open its connections while a campaign that needs it is armed, and says so.
+    fn keep_warm(&mut self, desk: &mut Desk) -> Result<()> {
+        let now = Millis::now();
+        let needs_us = |campaign: &&Arc<Campaign>| {
+            let used = campaign
+                .audience
+                .as_ref()
+                .is_some_and(|it| it.report.by_provider.contains_key(&self.name));
+            used && campaign.wants_readiness(now) && !campaign.has_started(now)
+        };
+        if self.plant.mirror.campaigns.read().all().any(|it| needs_us(&it))
+            && uptime() >= self.warm_at
+        {
+            self.warm_at = uptime() + READY_EVERY;
+            self.link.order(Order::Warm)?;
+        }
+        if let Some(problem) = self.link.shared.warmed.lock().take() {
+            if problem.is_some() {
+                self.warm_at = uptime() + IDLE;
+            }
+            for partition in desk.active() {
+                let (provider, problem) = (self.name.clone(), problem.clone());
+                desk.outbox.signal(&Signal::Warm { provider, partition, problem, at: now });
+            }
+        }
+        Ok(())
     }
 
     fn collect(&mut self, desk: &mut Desk) -> Result<()> {
@@ -182,6 +230,7 @@ impl Deliver {
 impl Stage for Deliver {
     fn adopt(&mut self, desk: &mut Desk, partition: u32) -> Result<()> {
         self.announced.insert(partition, [0; 3]);
+        self.warm_at = Duration::ZERO;
         self.coordinate(desk)?;
         let state = desk.state(partition)?;
         for key in state.keys(&Space::Open.key(&[]))? {
@@ -200,6 +249,7 @@ impl Stage for Deliver {
             sleep = sleep.min(self.supply(desk, lane)?);
         }
         self.coordinate(desk)?;
+        self.keep_warm(desk)?;
         // Results do not ring: a wake-up for each would cost more than sending it.
         Ok(if self.open.is_empty() { sleep } else { sleep.min(COMMIT_EVERY / 4) })
     }

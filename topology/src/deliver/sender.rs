@@ -53,6 +53,7 @@ pub fn spawn(
         health: Health::default(),
         lease_until: Duration::ZERO,
         lease_asked: false,
+        warming: false,
         in_flight: FuturesUnordered::new(),
         results: Vec::new(),
         shared: shared.clone(),
@@ -98,6 +99,7 @@ struct Sender {
     health: Health,
     lease_until: Duration,
     lease_asked: bool,
+    warming: bool,
     in_flight: FuturesUnordered<InFlight>,
     /// With their jobs, which must outlive the handing in.
     results: Vec<(Finished, Arc<Job>)>,
@@ -114,6 +116,7 @@ impl Sender {
                 self.obey(order);
             }
             self.reap(cx);
+            self.warm(cx);
             let before = self.in_flight.len();
             let wait = self.dispatch(cx);
             self.hand_in();
@@ -135,12 +138,25 @@ impl Sender {
     fn obey(&mut self, order: Order) {
         match order {
             Order::Send(job) => self.lines.push(job),
+            Order::Warm => self.warming = true,
             Order::Purge => self.lines.purge(),
             Order::Lease { until } => (self.lease_until, self.lease_asked) = (until, false),
             Order::Rate(rate) => self.throttle.set_rate(rate),
             Order::Hold(until) => {
                 self.throttle.back_off(uptime() + until.since(Millis::now()), uptime())
             }
+        }
+    }
+
+    fn warm(&mut self, cx: &mut Context<'_>) {
+        if self.warming
+            && let Poll::Ready(warmed) = self.provider.poll_warm(cx)
+        {
+            self.warming = false;
+            let fault = warmed.as_ref().err().and_then(Verdict::fault);
+            let problem = fault.map(|it| format!("{}: {}", it.reason.in_words(), it.detail).into());
+            *self.shared.warmed.lock() = Some(problem);
+            self.stage.ring();
         }
     }
 

@@ -3,11 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
-use bellwire_connectors::log::Record;
 use bellwire_processors::{Batcher, Fate};
 use bellwire_schemas::{
-    Acceptance, Channel, Digest, Fault, Message, Millis, Name, Outcome, Recipient, Status,
-    Suppression, SuppressionKind, Target, internal,
+    Acceptance, Channel, Fault, Message, Millis, Name, Outcome, Reason, Recipient, Status,
+    SuppressionKind, Target, internal,
 };
 
 use super::{job::Open, link::Finished};
@@ -59,13 +58,15 @@ impl Settlement {
                 if recipient.registered_at.is_some()
                     && self.plant.mirror.suppressions.read().is_marked_dead(result.address)
                 {
-                    self.mark(outbox, result.address, None);
+                    outbox.suppress(SuppressionKind::Dead, result.address, None);
                 }
             }
             Fate::Ended { status, fault } => outbox.report(subject, outcome(*status, Some(fault))),
             Fate::Dead { fault, since } => {
                 outbox.report(subject, outcome(Status::Failed, Some(fault)));
-                self.mark(outbox, result.address, Some(*since));
+                let stopped = fault.reason == Reason::SmsStop;
+                let kind = if stopped { SuppressionKind::Stop } else { SuppressionKind::Dead };
+                outbox.suppress(kind, result.address, Some(*since));
             }
             Fate::Deferred { fault, until, strike } => {
                 if recipient.deferred_for != Some(fault.reason) {
@@ -75,29 +76,32 @@ impl Settlement {
                     (recipient.strikes + u8::from(*strike), Some(fault.reason));
                 self.retry(
                     open,
+                    Queue::Retry(open.job.lane),
                     message,
                     Recipient { attempts, strikes, deferred_for, ..recipient.clone() },
                     *until,
                 );
             }
-            Fate::Held { until } => self.retry(open, message, recipient.clone(), *until),
+            Fate::Paused { campaign } => {
+                let queue = Queue::Paused(open.job.lane, *campaign);
+                self.retry(open, queue, message, recipient.clone(), Millis(0));
+            }
+            Fate::Held { until } => {
+                self.retry(open, Queue::Retry(open.job.lane), message, recipient.clone(), *until)
+            }
         }
     }
 
-    fn mark(&self, outbox: &mut Outbox, address: Digest, dead_since: Option<Millis>) {
-        let mark =
-            dead_since.map(|at| internal::encode(&Suppression { kind: SuppressionKind::Dead, at }));
-        outbox.push(
-            &self.plant.topics.dead_addresses,
-            0,
-            Record::new(Some(address.0.to_vec()), mark),
-        );
-    }
-
-    fn retry(&mut self, open: &Open, message: &Message, recipient: Recipient, due: Millis) {
+    fn retry(
+        &mut self,
+        open: &Open,
+        queue: Queue,
+        message: &Message,
+        recipient: Recipient,
+        due: Millis,
+    ) {
         let due = Millis((due.0 / RETRY_GRAIN_MS + 1) * RETRY_GRAIN_MS);
-        let messages =
-            self.retries.entry((open.partition, Queue::Retry(open.job.lane), due)).or_default();
+        let messages = self.retries.entry((open.partition, queue, due)).or_default();
         match messages.last_mut() {
             Some(last) if last.subject == message.subject => last.recipients.push(recipient),
             _ => messages.push(message.for_recipients(vec![recipient])),

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use bellwire_connectors::log::{Position, Record};
-use bellwire_processors::{Admitted, Arrival, Batcher, LONGEST_NAME, Selector, admit};
+use bellwire_processors::{Admitted, Arrival, admit};
 use bellwire_schemas::{
-    Message, Millis, Name, Origin, Outcome, Reason, Rejection, Source, Status, Subject, internal,
+    LONGEST_NAME, Millis, Name, Origin, Outcome, Reason, Rejection, Source, Status, Subject,
+    internal,
 };
 
 use super::{
@@ -12,7 +13,7 @@ use super::{
     decode::{Claim, Decoded},
 };
 use crate::{
-    runner::{Desk, Flow, Queue},
+    runner::{Desk, Queue},
     topics::RouteGroup,
 };
 
@@ -38,7 +39,7 @@ impl Route {
         };
         match admitted {
             Ok(request) => {
-                let Subject { lane, home, .. } = request.message.subject;
+                let Subject { lane, home, .. } = *request.subject();
                 let owner = (RouteGroup::of(lane), home);
                 if owner == (self.group, origin.partition) {
                     return self.take_request(desk, request, now);
@@ -90,13 +91,13 @@ impl Route {
         request: Admitted,
         now: Millis,
     ) -> Result<()> {
-        let subject = &request.message.subject;
+        let subject = request.subject();
         let report = |desk: &mut Desk, status, reason| {
             desk.outbox
                 .report(subject, Outcome::new(request.person.user.clone(), status, reason, now));
         };
         // Before dedupe, since a rejected request does not use up its id.
-        if let Some(reason) = self.plant.directory.unreachable(&request.person, &request.channels) {
+        if let Some(reason) = self.plant.directory.unreachable(&request.plan, &request.person) {
             report(desk, Status::Rejected, Some(reason));
             return Ok(());
         }
@@ -111,62 +112,12 @@ impl Route {
             report(desk, Status::Deferred, Some(Reason::Scheduled));
             desk.state(subject.home)?.park(&Queue::Scheduled, due, internal::encode(&request))?;
         } else {
-            self.dispatch(desk, request, now);
+            self.send(desk, request, now);
         }
         Ok(())
     }
 
-    /// Chooses the channel, and adds the message to the batches being gathered.
-    pub(super) fn dispatch(&mut self, desk: &mut Desk, request: Admitted, now: Millis) {
-        let Admitted { message, person, channels, .. } = request;
-        // The providers may have changed while it was scheduled.
-        if let Some(reason) = self.plant.directory.unreachable(&person, &channels) {
-            let outcome = Outcome::new(person.user, Status::Failed, Some(reason), now);
-            return desk.outbox.report(&message.subject, outcome);
-        }
-        let (directory, suppressions) =
-            (&self.plant.directory, self.plant.mirror.suppressions.read());
-        Selector { directory, suppressions: &suppressions, scopes: &mut self.scopes, now }.select(
-            &message,
-            &channels,
-            person,
-            0,
-            &mut self.selection,
-        );
-        drop(suppressions);
-
-        if message.expires_at <= now {
-            self.selection.end(Status::Expired, Reason::LifetimeOver);
-        }
-        for outcome in self.selection.outcomes.drain(..) {
-            desk.outbox.report(&message.subject, outcome);
-        }
-        self.gather(message);
-    }
-
-    /// Takes the recipients from the selection.
-    fn gather(&mut self, mut message: Message) {
-        let chosen = &mut self.selection.chosen;
-        while let Some((channel, _)) = chosen.first() {
-            let channel = *channel;
-            let same = chosen.extract_if(.., |(other, _)| *other == channel);
-            let recipients = same.map(|(_, recipient)| recipient).collect();
-            let part = if chosen.is_empty() {
-                Message { recipients, ..std::mem::take(&mut message) }
-            } else {
-                message.for_recipients(recipients)
-            };
-            let Some(provider) = self.plant.directory.provider(channel).cloned() else { continue };
-            let Subject { lane, service, category, home, .. } = &part.subject;
-            let flow = Flow {
-                provider,
-                lane: *lane,
-                service: service.clone(),
-                category: category.clone(),
-            };
-            (self.gathered.entry((*home, flow)))
-                .or_insert_with_key(|(_, flow)| Batcher::new(self.release.batch_size(flow)))
-                .push(part);
-        }
+    pub(super) fn send(&mut self, desk: &mut Desk, request: Admitted, now: Millis) {
+        self.dispatcher.dispatch(&mut desk.outbox, request.plan, [(0, request.person)], None, now);
     }
 }

@@ -3,19 +3,25 @@
 
 mod credit;
 mod decode;
+mod dispatch;
+mod feed;
 mod intake;
 mod release;
+mod turn;
 mod writers;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use bellwire_connectors::log::{Bell, Record};
-use bellwire_processors::{Admitted, Batcher, ScopeCache, Selection, runs};
+use bellwire_processors::{Admitted, runs};
 use bellwire_schemas::{Batch, Lane, Millis, Origin, Source, internal};
 use foldhash::HashMap;
 
-use self::{decode::Decoder, release::Release, writers::WriterSchemas};
+pub use self::feed::READY_EVERY;
+use self::{
+    decode::Decoder, dispatch::Dispatcher, feed::Feeder, release::Release, writers::WriterSchemas,
+};
 use crate::{
     plant::Plant,
     runner::{Desk, Flow, IDLE, Layout, Queue, Stage, Worker},
@@ -45,14 +51,15 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
     let schemas =
         plant.registry.clone().map(|it| WriterSchemas::start(it, &plant.runtime, bell.clone()));
     let shared = plant.clone();
-    Worker::spawn(plant, layout, bell, move || Route {
+    Worker::spawn(plant, layout, bell.clone(), move || Route {
         plant: shared.clone(),
         group,
         lanes: lanes.clone(),
         decoder: Decoder::new(schemas.clone()),
-        scopes: ScopeCache::default(),
-        selection: Selection::default(),
-        gathered: HashMap::default(),
+        dispatcher: Dispatcher::new(shared.clone()),
+        feeder: Feeder::new(shared.clone(), bell.clone()),
+        fed: 0,
+        feed_before_commit: Batch::MOST_RECIPIENTS,
         forwards: HashMap::default(),
         release: Release::new(shared.clone()),
     })
@@ -64,15 +71,25 @@ struct Route {
     /// Of the inputs. The last input holds forwarded requests, and has none.
     lanes: Vec<Lane>,
     decoder: Decoder,
-    scopes: ScopeCache,
-    /// Kept for its buffers.
-    selection: Selection,
-    gathered: HashMap<(u32, Flow), Batcher>,
+    dispatcher: Dispatcher,
+    feeder: Feeder,
+    /// Campaigns' people since the last commit.
+    fed: usize,
+    feed_before_commit: usize,
     forwards: HashMap<(RouteGroup, u32), Vec<Admitted>>,
     release: Release,
 }
 
 impl Route {
+    fn offer_gathered(&mut self, desk: &mut Desk, wanted: impl Fn(&Flow) -> bool) -> Result<()> {
+        for ((partition, flow), batcher) in
+            self.dispatcher.gathered.extract_if(|(_, flow), _| wanted(flow))
+        {
+            self.release.offer(desk, partition, flow, batcher.finish())?;
+        }
+        Ok(())
+    }
+
     /// Says whether it found anything.
     fn read(&mut self, desk: &mut Desk, partition: u32, now: Millis) -> Result<bool> {
         let mut found = false;
@@ -112,7 +129,7 @@ impl Route {
                 let Some(entry) = desk.state(partition)?.unpark(&queue, now)? else { break };
                 desk.outbox.expect(entry.len());
                 if queue == Queue::Scheduled {
-                    self.dispatch(desk, internal::decode(&entry)?, now);
+                    self.send(desk, internal::decode(&entry)?, now);
                 } else {
                     let (origin, record) = internal::decode(&entry)?;
                     self.take_record(desk, origin, record, now)?;
@@ -127,16 +144,21 @@ impl Route {
 }
 
 impl Stage for Route {
+    fn adopt(&mut self, desk: &mut Desk, partition: u32) -> Result<()> {
+        self.feeder.tidy(desk, partition)
+    }
+
     fn step(&mut self, desk: &mut Desk) -> Result<Duration> {
-        let mut sleep = self.release.release_parked(desk)?;
-        for partition in desk.active() {
+        let (active, mut sleep) = (desk.active(), IDLE);
+        if self.group == RouteGroup::Rest && self.feeder.sync(desk, &active, Millis::now())? {
+            sleep = Duration::ZERO;
+        }
+        sleep = sleep.min(self.take_turns(desk, &active)?);
+        for partition in active {
             let now = Millis::now();
             sleep = sleep.min(self.resume(desk, partition, now)?);
             if self.read(desk, partition, now)? {
                 sleep = Duration::ZERO;
-            }
-            if desk.must_commit() {
-                break;
             }
         }
         Ok(sleep)
@@ -149,13 +171,13 @@ impl Stage for Route {
                 desk.outbox.push(&self.plant.topics.forward[group as usize], partition, record);
             }
         }
-        for ((partition, flow), batcher) in self.gathered.drain() {
-            self.release.offer(desk, partition, flow, batcher.finish())?;
-        }
-        Ok(())
+        self.offer_gathered(desk, |_| true)
     }
 
     fn committed(&mut self, _began: Duration, offsets: &[u64]) {
         self.release.credit.committed(offsets);
+        let grown = self.feed_before_commit.max(self.fed.saturating_mul(4));
+        self.feed_before_commit = if self.fed == 0 { Batch::MOST_RECIPIENTS } else { grown };
+        self.fed = 0;
     }
 }

@@ -1,10 +1,10 @@
-//! Lets batches go to the providers: in turn, at their category's pace, as credit allows. The
-//! backlog stays here, where it can be reordered, and delivery lag stays short.
+//! Lets batches go to the providers: in turn, at their pace, as credit allows. The backlog stays
+//! here, where it can be reordered and stopped, and delivery lag stays short.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use bellwire_processors::{Category, Pacer, Turns, batch_size};
+use bellwire_processors::{Category, Pacer, Turns, campaign::Gate};
 use bellwire_schemas::{Batch, Millis, Name, Rate, internal};
 use foldhash::HashMap;
 
@@ -15,14 +15,32 @@ use crate::{
 };
 
 /// A commit can keep the stage busy for about this long.
-pub const PACE_SLACK: Duration = Duration::from_millis(100);
+const PACE_SLACK: Duration = Duration::from_millis(100);
+
+/// A campaign has a pace of its own. Single events share their category's.
+fn pace(plant: &Plant, flow: &Flow) -> Rate {
+    let rules = &plant.settings.rules;
+    match flow.campaign {
+        Some(id) => {
+            let campaigns = plant.mirror.campaigns.read();
+            let sending = campaigns.get(id).filter(|campaign| campaign.cancelled_at.is_none());
+            sending.map_or(Rate::MAX, |campaign| campaign.rate(rules, Millis::now()))
+        }
+        None => rules.categories().get(&flow.category).map_or(Rate::MAX, Category::pace),
+    }
+}
+
+pub fn batch_size(plant: &Plant, flow: &Flow) -> usize {
+    let quota = plant.topics.outlets.get(&flow.provider).map_or(Rate::MAX, |outlet| outlet.rate);
+    bellwire_processors::batch_size(quota).min(bellwire_processors::batch_size(pace(plant, flow)))
+}
 
 pub struct Release {
     plant: Arc<Plant>,
     pub credit: Credit,
-    /// By category.
-    pacers: HashMap<Name, Pacer>,
-    turns: Turns<Flow>,
+    /// By category and campaign.
+    pacers: HashMap<(Name, Option<u64>), Pacer>,
+    pub turns: Turns<Flow>,
 }
 
 impl Release {
@@ -31,21 +49,22 @@ impl Release {
         Self { plant, credit, pacers: HashMap::default(), turns: Turns::default() }
     }
 
-    fn pace(&self, flow: &Flow) -> Rate {
-        self.plant.settings.rules.categories().get(&flow.category).map_or(Rate::MAX, Category::pace)
-    }
-
-    pub fn batch_size(&self, flow: &Flow) -> usize {
-        let quota = self.plant.topics.outlets.get(&flow.provider).map_or(Rate::MAX, |it| it.rate);
-        batch_size(quota).min(batch_size(self.pace(flow)))
-    }
-
-    /// How long until the flow may release a batch. New credit rings the bell.
-    fn wait(&self, flow: &Flow, share: f64) -> Duration {
-        if !self.credit.allows(&flow.provider, flow.lane, share) {
+    /// How long until the flow may release a batch. New credit and commands ring the bell.
+    pub fn wait(&self, flow: &Flow, share: f64, now: Millis) -> Duration {
+        let shut = flow
+            .campaign
+            .is_some_and(|id| self.plant.mirror.campaigns.read().gate(id, now) == Gate::Shut);
+        if shut || share == 0.0 || !self.credit.allows(&flow.provider, flow.lane, share) {
             return IDLE;
         }
-        self.pacers.get(&flow.category).map(|pacer| pacer.wait(uptime())).unwrap_or_default()
+        let pacer = self.pacers.get(&(flow.category.clone(), flow.campaign));
+        pacer
+            .map(|pacer| pacer.wait_at(self.share_of_pace(flow, share), uptime()))
+            .unwrap_or_default()
+    }
+
+    fn share_of_pace(&self, flow: &Flow, share: f64) -> Rate {
+        Rate::per_second(pace(&self.plant, flow).each_second() * share)
     }
 
     fn send(
@@ -55,13 +74,9 @@ impl Release {
         recipients: usize,
         batch: Vec<u8>,
     ) -> Result<()> {
-        let pace = Rate::per_second(self.pace(flow).each_second() * desk.share());
-        self.pacers.entry(flow.category.clone()).or_default().take(
-            recipients,
-            pace,
-            PACE_SLACK,
-            uptime(),
-        );
+        let pace = self.share_of_pace(flow, desk.share());
+        let pacer = self.pacers.entry((flow.category.clone(), flow.campaign)).or_default();
+        pacer.take(recipients, pace, PACE_SLACK, uptime());
         self.turns.served(flow, recipients);
         self.credit.spend(&mut desk.outbox, &flow.provider, flow.lane, recipients, batch)
     }
@@ -74,48 +89,35 @@ impl Release {
         flow: Flow,
         batches: Vec<Batch>,
     ) -> Result<()> {
-        let (queue, share) = (Queue::Flow(flow.clone()), desk.share());
+        let (queue, share, now) = (Queue::Flow(flow.clone()), desk.share(), Millis::now());
         for batch in batches {
             let (recipients, mut bytes) = (batch.recipients(), internal::encode(&batch));
             let state = desk.state(partition)?;
-            if share > 0.0 && state.first_due(&queue).is_none() && self.wait(&flow, share).is_zero()
+            if state.first_due(&queue).is_none_or(|due| due > now)
+                && self.wait(&flow, share, now).is_zero()
             {
                 self.send(desk, &flow, recipients, bytes)?;
             } else {
                 // With its size at the end, a parked batch goes on without being decoded.
                 bytes.extend((recipients as u16).to_le_bytes());
-                state.park(&queue, Millis::now(), bytes)?;
+                state.park(&queue, now, bytes)?;
             }
         }
         Ok(())
     }
 
-    /// Says how long until more could go.
-    pub fn release_parked(&mut self, desk: &mut Desk) -> Result<Duration> {
-        self.credit.refresh();
-        let (active, share) = (desk.active(), desk.share());
-        while !desk.must_commit() {
-            let mut sleep = IDLE;
-            let mut next: Option<((u64, Millis), u32, Flow)> = None;
-            for &partition in &active {
-                for (queue, parked_at) in desk.state(partition)?.queues() {
-                    let Queue::Flow(flow) = queue else { continue };
-                    let (wait, rank) =
-                        (self.wait(flow, share), (self.turns.place(flow), parked_at));
-                    sleep = sleep.min(wait);
-                    if wait.is_zero() && next.as_ref().is_none_or(|(best, ..)| rank < *best) {
-                        next = Some((rank, partition, flow.clone()));
-                    }
-                }
-            }
-            let Some(((_, parked_at), partition, flow)) = next else { return Ok(sleep) };
-            let entry = desk.state(partition)?.unpark(&Queue::Flow(flow.clone()), parked_at)?;
-            let mut batch = entry.unwrap_or_default();
-            let (_, size) = batch.split_last_chunk().context("a parked batch is cut short")?;
-            let recipients = u16::from_le_bytes(*size).into();
-            batch.truncate(batch.len() - size_of::<u16>());
-            self.send(desk, &flow, recipients, batch)?;
-        }
-        Ok(Duration::ZERO)
+    pub fn release_parked(
+        &mut self,
+        desk: &mut Desk,
+        partition: u32,
+        flow: &Flow,
+        now: Millis,
+    ) -> Result<()> {
+        let mut batch =
+            desk.state(partition)?.unpark(&Queue::Flow(flow.clone()), now)?.unwrap_or_default();
+        let (_, size) = batch.split_last_chunk().context("a parked batch is cut short")?;
+        let recipients = u16::from_le_bytes(*size).into();
+        batch.truncate(batch.len() - size_of::<u16>());
+        self.send(desk, flow, recipients, batch)
     }
 }

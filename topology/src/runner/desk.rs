@@ -10,21 +10,25 @@ use serde::de::DeserializeOwned;
 use super::{Layout, Outbox, State};
 use crate::topics::{self, Topics};
 
+const SKIM_AT_MOST: usize = 200;
+
 pub(super) struct Partition {
     pub state: State,
     /// For each input, the first offset that the next commit will not stand for.
     positions: Vec<u64>,
     moved: bool,
+    /// Records passed over since the position was last committed.
+    skimmed: usize,
     leaving: bool,
 }
 
 impl Partition {
     pub fn new(state: State, positions: Vec<u64>) -> Self {
-        Self { state, positions, moved: false, leaving: false }
+        Self { state, positions, moved: false, skimmed: 0, leaving: false }
     }
 
     fn is_dirty(&self) -> bool {
-        self.moved || self.state.is_dirty()
+        self.moved || self.skimmed >= SKIM_AT_MOST || self.state.is_dirty()
     }
 }
 
@@ -115,6 +119,23 @@ impl Desk {
         Ok(records)
     }
 
+    /// Like [`Self::consume`], for records that mostly change nothing: reading alone seldom causes
+    /// a commit, so those that were passed over may be read again.
+    pub fn skim(
+        &mut self,
+        partition: u32,
+        input: usize,
+        most: usize,
+    ) -> Result<Vec<(u64, Record)>> {
+        let records = self.read(partition, input, most)?;
+        if let Some((last, _)) = records.last() {
+            let partition = self.partition(partition)?;
+            partition.positions[input] = last + 1;
+            partition.skimmed += records.len();
+        }
+        Ok(records)
+    }
+
     pub fn advance(&mut self, partition: u32, input: usize, next: u64) -> Result<()> {
         let partition = self.partition(partition)?;
         partition.positions[input] = partition.positions[input].max(next);
@@ -172,10 +193,11 @@ impl Desk {
         let all_clean = !self.partitions.values().any(Partition::is_dirty);
         for (&number, partition) in &mut self.partitions {
             // A position is what the group fences, and what the next owner waits for.
-            if !(partition.is_dirty() || all_clean && positions.is_empty()) {
+            if !(partition.is_dirty() || partition.skimmed > 0 || all_clean && positions.is_empty())
+            {
                 continue;
             }
-            partition.moved = false;
+            (partition.moved, partition.skimmed) = (false, 0);
             positions.extend(self.layout.inputs.iter().zip(&partition.positions).map(
                 |(topic, offset)| Position {
                     topic: topic.clone(),

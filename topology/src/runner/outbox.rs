@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bellwire_connectors::log::{Outgoing, Position, Record, Topic};
 use bellwire_processors::runs;
-use bellwire_schemas::{Batch, Lane, Outcome, Rejection, Report, Signal, Subject, internal};
+use bellwire_schemas::{
+    Batch, Digest, Lane, Millis, Outcome, Reason, Rejection, Report, Signal, Subject, Suppression,
+    SuppressionKind, internal,
+};
 
 use crate::topics::Topics;
 
@@ -38,7 +41,9 @@ impl Outbox {
         self.bytes += bytes;
     }
 
-    pub fn report(&mut self, subject: &Subject, outcome: Outcome) {
+    pub fn report(&mut self, subject: &Subject, mut outcome: Outcome) {
+        // Or the receipt would begin a new history for them.
+        outcome.user.take_if(|_| outcome.reason == Some(Reason::Erased));
         self.bytes += BYTES_PER_OUTCOME;
         let reports = self.reports.entry((subject.lane, subject.home)).or_default();
         match reports.last_mut() {
@@ -54,6 +59,16 @@ impl Outbox {
     pub fn signal(&mut self, signal: &Signal) {
         let record = Record::new(Some(signal.key().into()), Some(internal::encode(signal)));
         self.push(&self.topics.signals.clone(), 0, record);
+    }
+
+    /// Marks an address as dead or stopped since then, or with `None` lifts the mark.
+    pub fn suppress(&mut self, kind: SuppressionKind, address: Digest, since: Option<Millis>) {
+        let (topic, key) = match kind {
+            SuppressionKind::Dead => (self.topics.dead_addresses.clone(), address),
+            _ => (self.topics.opt_outs.clone(), kind.key(address)),
+        };
+        let mark = since.map(|at| internal::encode(&Suppression { kind, at }));
+        self.push(&topic, 0, Record::new(Some(key.0.to_vec()), mark));
     }
 
     /// Keeps the key and the value as they came, and says in headers why and from where.

@@ -125,11 +125,8 @@ impl Restorer {
                 reader.forget(&self.changelog, *number)?;
             }
         }
-        if self.partitions.is_empty()
-            && let Some(reader) = self.reader.take()
-        {
-            // Closing a Kafka client waits for its last fetch.
-            self.plant.runtime.spawn_blocking(move || drop(reader));
+        if self.partitions.is_empty() {
+            self.plant.close(self.reader.take());
         }
         Ok(removed)
     }

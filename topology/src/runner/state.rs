@@ -8,7 +8,8 @@ use bellwire_connectors::{
     log::Record,
     state::{Checkpoint, StateFile},
 };
-use bellwire_schemas::{Digest, Millis};
+use bellwire_schemas::{Digest, Millis, internal};
+use serde::de::DeserializeOwned;
 
 use super::Queue;
 use crate::plant::uptime;
@@ -23,9 +24,18 @@ pub enum Space {
     Waiting = b'w',
     /// Batches that a deliver worker has begun.
     Open = b'o',
+    /// How far a campaign has been fed.
+    Cursor = b'c',
+    /// Where each address of a campaign's chunk stands.
+    Page = b'p',
+    Totals = b't',
 }
 
 impl Space {
+    pub fn first_number(key: &[u8]) -> u64 {
+        key.get(1..).and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_be_bytes(*bytes))
+    }
+
     /// Keys sort as their numbers do.
     pub fn key(self, numbers: &[u64]) -> Vec<u8> {
         [self as u8].into_iter().chain(numbers.iter().flat_map(|it| it.to_be_bytes())).collect()
@@ -69,6 +79,10 @@ impl State {
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         self.file.get(key)
+    }
+
+    pub fn load<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
+        Ok(self.get(key)?.as_deref().map(internal::decode).transpose()?)
     }
 
     /// `None` deletes.

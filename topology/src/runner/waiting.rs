@@ -1,7 +1,7 @@
 //! The one table of waiting work: `(queue, due, serial) → entry`, in partition state.
 
 use anyhow::{Context, Result};
-use bellwire_schemas::{Lane, Millis, Name, internal};
+use bellwire_schemas::{Lane, Millis, Name, Subject, internal};
 use serde::{Deserialize, Serialize};
 
 use super::{Space, State};
@@ -17,6 +17,8 @@ pub enum Queue {
     Flow(Flow),
     /// Batches, until their next try.
     Retry(Lane),
+    /// Batches that had been released when their campaign was paused.
+    Paused(Lane, u64),
 }
 
 /// Traffic that waits in one line, and takes turns with other lines.
@@ -26,6 +28,14 @@ pub struct Flow {
     pub lane: Lane,
     pub service: Name,
     pub category: Name,
+    pub campaign: Option<u64>,
+}
+
+impl Flow {
+    pub fn of(provider: Name, subject: &Subject) -> Self {
+        let (service, category) = (subject.service.clone(), subject.category.clone());
+        Self { provider, lane: subject.lane, service, category, campaign: subject.campaign_id() }
+    }
 }
 
 /// The due time and the serial.

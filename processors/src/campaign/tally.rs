@@ -1,0 +1,146 @@
+//! Counts a campaign's people and addresses exactly, from outcomes in any order and any number of
+//! times.
+
+use bellwire_schemas::{
+    Digest, Outcome, Status, Subject,
+    campaign::{HandOver, Totals},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::fold::Standing;
+
+const CURVE_STEP: f64 = 1.01;
+const RECENT_SECONDS: i64 = 5;
+
+/// Where each address of one chunk stands, in order of seat.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Page(Vec<Line>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    seat: u32,
+    /// Enough of the digest to tell one person's addresses apart. Zero: no address.
+    address: [u8; 4],
+    pub standing: Standing,
+}
+
+fn short(digest: Digest) -> [u8; 4] {
+    std::array::from_fn(|index| digest.0[index])
+}
+
+impl Line {
+    pub fn is_for(&self, address: Digest) -> bool {
+        self.address == short(address)
+    }
+}
+
+fn handed_over(status: Status) -> bool {
+    status <= Status::Accepted
+}
+
+impl Page {
+    fn span(&self, seat: u32) -> std::ops::Range<usize> {
+        self.0.partition_point(|line| line.seat < seat)
+            ..self.0.partition_point(|line| line.seat <= seat)
+    }
+
+    pub fn lines(&self, seat: u32) -> &[Line] {
+        &self.0[self.span(seat)]
+    }
+
+    fn status(&self, seat: u32) -> Option<Status> {
+        self.lines(seat).iter().map(|line| line.standing.status).min()
+    }
+
+    pub fn record(&mut self, subject: &Subject, outcome: &Outcome, totals: &mut Totals) {
+        let (seat, standing) = (outcome.seat, Standing::of(subject, outcome));
+        let address = outcome.target.as_ref().map(|target| short(target.address_hash));
+        let (before, span) = (self.status(seat), self.span(seat));
+        let line = Line { seat, address: address.unwrap_or_default(), standing };
+        let was = match self.0[span.clone()].iter_mut().find(|it| it.address == line.address) {
+            Some(known) if known.standing >= standing => return,
+            Some(known) => Some(std::mem::replace(known, line).standing.status),
+            None => {
+                self.0.insert(span.end, line);
+                None
+            }
+        };
+        let after = self.status(seat);
+        recount(&mut totals.people, before, after);
+        if address.is_some() {
+            recount(&mut totals.addresses, was, Some(standing.status));
+        }
+
+        if handed_over(standing.status) && !was.is_some_and(handed_over) {
+            let second = outcome.at.0 / 1000;
+            *totals.recent.entry(second).or_default() += 1;
+            while totals
+                .recent
+                .first_key_value()
+                .is_some_and(|(it, _)| *it < second - RECENT_SECONDS)
+            {
+                totals.recent.pop_first();
+            }
+            if !before.is_some_and(handed_over) {
+                let millis = outcome.at.since(subject.taken_at).as_millis().max(1) as f64;
+                *totals.curve.entry(millis.log(CURVE_STEP).ceil() as u16).or_default() += 1;
+            }
+        }
+    }
+}
+
+fn recount(counts: &mut [u64], from: Option<Status>, to: Option<Status>) {
+    if let Some(from) = from {
+        counts[from as usize] = counts[from as usize].saturating_sub(1);
+    }
+    if let Some(to) = to {
+        counts[to as usize] += 1;
+    }
+}
+
+pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Totals>) -> Totals {
+    let mut sum = Totals::default();
+    for part in parts {
+        for status in 0..Status::ALL.len() {
+            sum.people[status] += part.people[status];
+            sum.addresses[status] += part.addresses[status];
+        }
+        part.curve.iter().for_each(|(step, count)| *sum.curve.entry(*step).or_default() += count);
+        part.recent
+            .iter()
+            .for_each(|(second, count)| *sum.recent.entry(*second).or_default() += count);
+    }
+    sum
+}
+
+/// How many of `people` have no final status yet.
+pub fn pending_people(totals: &Totals, people: u64) -> u64 {
+    let settled = Status::ALL.into_iter().filter(|status| !status.is_pending());
+    people.saturating_sub(settled.map(|status| totals.people[status as usize]).sum())
+}
+
+/// One address may have been accepted while another of the same person still waits.
+pub fn is_settled(totals: &Totals, people: u64) -> bool {
+    let mut pending = Status::ALL.into_iter().filter(|status| status.is_pending());
+    pending_people(totals, people) == 0
+        && pending.all(|status| totals.addresses[status as usize] == 0)
+}
+
+/// Acceptances a second, over the two whole seconds before the last: later ones are still coming in.
+pub fn recent_rate(totals: &Totals, now: bellwire_schemas::Millis) -> f64 {
+    let second = (now.0 - 500) / 1000;
+    totals.recent.range(second - 2..second).map(|(_, count)| *count as f64).sum::<f64>() / 2.0
+}
+
+pub fn hand_over(totals: &Totals, people: u64) -> HandOver {
+    let possible = totals.curve.values().sum::<u64>() + pending_people(totals, people);
+    let reached = |percent: u64| {
+        let mut so_far = 0;
+        let (step, _) = totals.curve.iter().find(|(_, count)| {
+            so_far += **count;
+            so_far * 100 >= possible * percent
+        })?;
+        Some(CURVE_STEP.powi((*step).into()).round() / 1000.0)
+    };
+    HandOver { p50: reached(50), p95: reached(95), p99: reached(99) }
+}

@@ -1,0 +1,172 @@
+//! Brings each person's rows together and gives each address to one person, in flat memory.
+//!
+//! Rows are spilled to disk by person, and their addresses' digests by address. Each bucket is then
+//! small enough to sort in memory.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bellwire_connectors::spill::Spill;
+use bellwire_schemas::{Digest, campaign::Member, internal};
+use foldhash::{HashMap, HashSet};
+
+const BUCKETS: usize = 512;
+
+/// An address, then who claims it. Claims sort so that the last of an address's wins: a row with a
+/// user beats one without, which would escape the user's opt-outs, and then the later row wins.
+#[derive(PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+struct Claim {
+    address: Digest,
+    has_user: bool,
+    row: u64,
+    bucket: usize,
+}
+
+pub struct Sorter {
+    partitions: u32,
+    buckets_per_partition: usize,
+    rows: u64,
+    /// For each partition, its rows and their size.
+    load: Vec<(usize, usize)>,
+    people: Spill,
+    claims: Spill,
+    /// By the bucket of the row that lost: the row and the address.
+    losses: Spill,
+    buffer: Vec<u8>,
+}
+
+impl Sorter {
+    pub fn new(folder: &Path, partitions: u32) -> Result<Self> {
+        let buckets_per_partition = (BUCKETS / partitions as usize).max(1);
+        let buckets = buckets_per_partition * partitions as usize;
+        Ok(Self {
+            partitions,
+            buckets_per_partition,
+            rows: 0,
+            load: vec![(0, 0); partitions as usize],
+            people: Spill::new(folder, buckets)?,
+            claims: Spill::new(folder, 256)?,
+            losses: Spill::new(folder, buckets)?,
+            buffer: Vec::new(),
+        })
+    }
+
+    pub fn add(&mut self, member: &Member) -> Result<()> {
+        let (row, person) = (self.rows, &member.person);
+        self.rows += 1;
+        let spread = person.partition(self.partitions * self.buckets_per_partition as u32);
+        let (partition, within) =
+            ((spread % self.partitions) as usize, (spread / self.partitions) as usize);
+        let bucket = partition * self.buckets_per_partition + within;
+        self.load[partition].0 += 1;
+        self.load[partition].1 += member.size();
+        self.people.push(bucket, internal::pack(&mut self.buffer, &(row, member)))?;
+        for endpoint in &person.endpoints {
+            let claim = Claim {
+                address: endpoint.address.digest(),
+                has_user: person.user.is_some(),
+                row,
+                bucket,
+            };
+            self.claims
+                .push(claim.address.0[0].into(), internal::pack(&mut self.buffer, &claim))?;
+        }
+        Ok(())
+    }
+
+    /// The most rows, and the most bytes, that any partition has.
+    pub fn heaviest(&self) -> (usize, usize) {
+        self.load.iter().fold((0, 0), |most, load| (most.0.max(load.0), most.1.max(load.1)))
+    }
+
+    /// Visits every person once, a partition after another.
+    pub fn finish(mut self, mut visit: impl FnMut(u32, Member) -> Result<()>) -> Result<()> {
+        for bucket in 0..256 {
+            let mut claims = internal::unpack::<Claim>(&self.claims.take(bucket)?)
+                .collect::<Result<Vec<_>, _>>()?;
+            claims.sort_unstable();
+            for pair in claims.windows(2).filter(|pair| pair[0].address == pair[1].address) {
+                // One row may hold the same text on two channels.
+                if pair[0].row != pair[1].row {
+                    let Claim { row, address, bucket, .. } = pair[0];
+                    self.losses.push(bucket, internal::pack(&mut self.buffer, &(row, address)))?;
+                }
+            }
+        }
+        for bucket in 0..self.buckets_per_partition * self.partitions as usize {
+            let partition = (bucket / self.buckets_per_partition) as u32;
+            self.merge(bucket)?.into_iter().try_for_each(|member| visit(partition, member))?;
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, bucket: usize) -> Result<Vec<Member>> {
+        let lost: HashSet<(u64, Digest)> =
+            internal::unpack(&self.losses.take(bucket)?).collect::<Result<_, _>>()?;
+        let (mut members, mut places) = (Vec::<Member>::new(), HashMap::default());
+        for entry in internal::unpack::<(u64, Member)>(&self.people.take(bucket)?) {
+            let (row, mut member) = entry.context("reading a temporary file")?;
+            let endpoints = &mut member.person.endpoints;
+            if !lost.is_empty() && !endpoints.is_empty() {
+                endpoints.retain(|endpoint| !lost.contains(&(row, endpoint.address.digest())));
+                if endpoints.is_empty() {
+                    continue;
+                }
+            }
+            let place =
+                member.person.user.clone().map(|user| *places.entry(user).or_insert(members.len()));
+            match place.and_then(|place| members.get_mut(place)) {
+                Some(first) => {
+                    first.person.absorb(member.person);
+                    first.from_contacts &= member.from_contacts;
+                }
+                None => members.push(member),
+            }
+        }
+        Ok(members)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bellwire_schemas::Person;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn repeated_people_merge_and_a_shared_address_goes_to_one_of_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut sorter = Sorter::new(folder.path(), 3).unwrap();
+        let rows = [
+            json!({"user": "a", "apns": ["0a"]}),
+            json!({"user": "a", "apns": ["0A", "0b"]}),
+            json!({"user": "b", "apns": ["0c", "0d"]}),
+            json!({"user": "c", "apns": ["0d"]}),
+            json!({"apns": ["0c"]}),
+            json!({"apns": ["0e"]}),
+            json!({"apns": ["0e"]}),
+        ];
+        let filler = (0..20_000)
+            .map(|n| json!({"user": format!("n{}", n % 10_000), "fcm": [format!("{n:0>900}")]}));
+        for to in rows.into_iter().chain(filler) {
+            let person = Person::new(serde_json::from_value(to).unwrap()).unwrap();
+            sorter.add(&Member { person, ..Member::default() }).unwrap();
+        }
+        let (mut found, mut fillers) = (Vec::new(), 0);
+        let visit = |partition, Member { person, .. }| {
+            assert_eq!(partition, person.partition(3));
+            let texts: Vec<_> =
+                person.endpoints.iter().map(|it| it.address.text.as_str()).collect();
+            match person.user.as_deref().unwrap_or("-") {
+                user if user.starts_with('n') => fillers += usize::from(texts.len() == 2),
+                user => found.push(format!("{user} {}", texts.join(" "))),
+            }
+            Ok(())
+        };
+        sorter.finish(visit).unwrap();
+        found.sort();
+        assert_eq!(found, ["- 0e", "a 0a 0b", "b 0c", "c 0d"]);
+        assert_eq!(fillers, 10_000);
+    }
+}
