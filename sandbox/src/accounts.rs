@@ -8,7 +8,7 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use toml::Value;
 
-use crate::credentials::Folder;
+use crate::{Provider, credentials::Folder};
 
 pub(crate) const AWS_REGION: &str = "us-east-1";
 pub(crate) const AWS_ACCOUNT_ID: &str = "123456789012";
@@ -124,6 +124,16 @@ pub(crate) fn topic_arn(name: &str) -> String {
 }
 
 impl Accounts {
+    /// The order of their ports.
+    pub const PROVIDERS: [Provider; 6] = [
+        Provider::Sns,
+        Provider::Wns,
+        Provider::Smtp,
+        Provider::Twilio,
+        Provider::Webpush,
+        Provider::Webhook,
+    ];
+
     pub fn new(folder: &Folder, addresses: [SocketAddr; 6]) -> anyhow::Result<Self> {
         let [sns, wns, smtp, twilio, webpush, webhook] = addresses;
         let queue_url = |name| format!("https://{sns}/{AWS_ACCOUNT_ID}/{name}");

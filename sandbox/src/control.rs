@@ -70,7 +70,13 @@ pub(crate) fn router(state: Arc<State>) -> Router {
         )
         .route("/reset", post(async |state: Shared| state.reset()))
         .route("/tokens", post(async |state: Shared| state.tokens().map(Json).map_err(internal)))
-        .route("/oauth/revoke", post(async |state: Shared| state.fcm.oauth.revoke_all()))
+        .route("/oauth/revoke", post(async |state: Shared| state.revoke_oauth_tokens()))
+        .route(
+            "/webpush/subscriptions/{name}",
+            get(async |state: Shared, Path(name): Path<String>| {
+                Json(state.stand_ins.webpush.subscription(&name))
+            }),
+        )
         .route_layer(middleware::from_fn(refuse_web_pages))
         .route("/oauth/token", post(exchange_token))
         .with_state(state)
@@ -117,7 +123,11 @@ async fn exchange_token(
     Form(request): Form<TokenRequest>,
 ) -> Result<Response, Failure> {
     let now = state.desk(Provider::Fcm).clock(now_us());
-    let reply =
-        state.fcm.oauth.exchange(&request, &state.script.borrow().oauth, now).map_err(internal)?;
+    let reply = state
+        .stand_ins
+        .fcm
+        .oauth
+        .exchange(&request, &state.script.borrow().oauth, now)
+        .map_err(internal)?;
     Ok(reply.map(Body::from))
 }

@@ -8,7 +8,12 @@ use std::{
 };
 
 use anyhow::Context;
-use openssl::{pkcs12::Pkcs12, pkey::PKey, rsa::Rsa, x509::X509};
+use openssl::{
+    pkcs12::Pkcs12,
+    pkey::{PKey, Private},
+    rsa::Rsa,
+    x509::X509,
+};
 use rcgen::{
     BasicConstraints, Certificate, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
@@ -16,6 +21,7 @@ use rcgen::{
 use ring::{hmac, signature::RSA_PKCS1_2048_8192_SHA256};
 use rustls::{
     RootCertStore, ServerConfig,
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject},
     server::{ResolvesServerCertUsingSni, WebPkiClientVerifier},
 };
@@ -31,6 +37,20 @@ pub(crate) struct Tls {
     pub working: Arc<ServerConfig>,
     /// Has no certificate, so every handshake ends in an alert.
     pub failing: Arc<ServerConfig>,
+}
+
+impl Tls {
+    /// The same certificate, for a port that speaks these protocols.
+    pub fn offering(&self, protocols: &[&str]) -> Self {
+        let mut working = ServerConfig::clone(&self.working);
+        working.alpn_protocols = protocols.iter().map(|name| name.as_bytes().into()).collect();
+        Self { working: working.into(), failing: self.failing.clone() }
+    }
+}
+
+#[expect(deprecated, reason = "post-quantum key exchange does not matter on loopback")]
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 /// The credentials folder, and the certificate authority kept in it.
@@ -78,20 +98,17 @@ impl Folder {
         params.distinguished_name.push(DnType::CommonName, "Bellwire sandbox");
         let (certificate, key) = self.issue(params, ExtendedKeyUsagePurpose::ServerAuth)?;
 
-        #[expect(deprecated, reason = "post-quantum key exchange does not matter on loopback")]
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(self.ca_file()).context("ca.pem")?)?;
-        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), crypto.clone())
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), crypto())
             .allow_unauthenticated();
-        let mut working = ServerConfig::builder_with_provider(crypto)
+        let working = ServerConfig::builder_with_provider(crypto())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients.build()?)
             .with_single_cert(
                 vec![certificate.into()],
                 PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
             )?;
-        working.alpn_protocols = vec![b"h2".to_vec()];
         let mut failing = working.clone();
         failing.cert_resolver = Arc::new(ResolvesServerCertUsingSni::new());
         Ok(Tls { working: working.into(), failing: failing.into() })
@@ -137,8 +154,7 @@ impl Folder {
         endpoint: String,
         token_uri: String,
     ) -> anyhow::Result<(FcmAccount, fcm::Fcm)> {
-        let generate = || Ok(PKey::from_rsa(Rsa::generate(2048)?)?.private_key_to_pem_pkcs8()?);
-        let pem = load(&self.dir.join("service-account.key"), false, generate)?;
+        let pem = self.rsa_key()?;
         let public = Rsa::private_key_from_pem(&pem)
             .context("service-account.key")?
             .public_key_to_der_pkcs1()?;
@@ -163,6 +179,22 @@ impl Folder {
             token_uri,
         };
         Ok((account, fcm::Fcm { oauth }))
+    }
+
+    /// Making an RSA key is most of a first start's time, so FCM and SNS share one.
+    fn rsa_key(&self) -> anyhow::Result<Vec<u8>> {
+        let generate = || Ok(PKey::from_rsa(Rsa::generate(2048)?)?.private_key_to_pem_pkcs8()?);
+        load(&self.dir.join("service-account.key"), false, generate)
+    }
+
+    /// The key that signs SNS's envelopes, and its certificate in PEM.
+    pub fn sns_signer(&self) -> anyhow::Result<(PKey<Private>, String)> {
+        let pem = String::from_utf8(self.rsa_key()?)?;
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, "sns.amazonaws.com");
+        params.use_authority_key_identifier_extension = true;
+        let certificate = params.signed_by(&KeyPair::from_pem(&pem)?, &self.issuer)?;
+        Ok((PKey::private_key_from_pem(pem.as_bytes())?, certificate.pem()))
     }
 
     pub fn write(&self, name: &str, text: &str) -> anyhow::Result<PathBuf> {

@@ -2,31 +2,48 @@
 
 use std::{
     sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use bytes::Bytes;
-use http::{Response, header::AUTHORIZATION};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::{
-    Counters, Fault, Outcome, Provider, Received, Script,
-    apns::{self, Apns},
+    CallbackCounters, Counters, Fault, Provider, Script,
+    amazon::{Sns, Sqs},
+    apns::Apns,
+    callbacks::Outbox,
     fcm::Fcm,
-    provider::{Findings, Request, StandIn},
+    provider::StandIn,
     record::{Log, Tally},
     script::Player,
+    smtp::Smtp,
+    twilio::Twilio,
+    webhook::Webhook,
+    webpush::Webpush,
+    wns::Wns,
 };
 
-pub(crate) struct State {
+pub(crate) struct StandIns {
     pub apns: Apns,
     pub fcm: Fcm,
+    pub sns: Sns,
+    pub sqs: Sqs,
+    pub wns: Wns,
+    pub smtp: Smtp,
+    pub twilio: Twilio,
+    pub webpush: Webpush,
+    pub webhook: Webhook,
+}
+
+pub(crate) struct State {
+    pub stand_ins: StandIns,
     /// Connections watch this, so that idle ones notice a change too.
     pub script: watch::Sender<Script>,
     pub log: Mutex<Log>,
-    counting_only: bool,
+    pub callback_counters: Mutex<CallbackCounters>,
+    pub counting_only: bool,
     desks: [Desk; Provider::ALL.len()],
     serial: AtomicU64,
 }
@@ -36,6 +53,7 @@ pub(crate) struct State {
 pub(crate) struct Desk {
     pub player: Mutex<Player>,
     pub tally: Mutex<Tally>,
+    pub outbox: Outbox,
     pub clock_offset_s: AtomicI64,
     /// How often the provider has gone down. A connection ends when this moves, however short the outage.
     pub outages: AtomicU64,
@@ -46,14 +64,7 @@ pub(crate) struct Desk {
 pub struct Tokens {
     pub apns: String,
     pub fcm: String,
-}
-
-/// A request that a provider has checked.
-pub(crate) struct Checked {
-    pub provider: Provider,
-    pub request: Request,
-    pub findings: Findings,
-    pub connection: u64,
+    pub wns: String,
 }
 
 pub(crate) fn now_us() -> u64 {
@@ -65,13 +76,29 @@ impl Desk {
     pub fn clock(&self, real_us: u64) -> i64 {
         ((real_us / 1_000_000) as i64).saturating_add(self.clock_offset_s.load(Relaxed))
     }
+
+    pub fn latency(&self) -> Duration {
+        Duration::from_millis(self.player.lock().behaviour.latency_ms.into())
+    }
+
+    /// Waits out the scripted latency.
+    pub async fn delay(&self) {
+        let latency = self.latency();
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
+        }
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        self.player.lock().behaviour.fault
+    }
 }
 
 impl State {
-    pub fn new(apns: Apns, fcm: Fcm, counting_only: bool) -> Self {
+    pub fn new(stand_ins: StandIns, counting_only: bool) -> Self {
         Self {
-            apns,
-            fcm,
+            stand_ins,
+            callback_counters: Mutex::default(),
             script: watch::Sender::default(),
             log: Mutex::default(),
             counting_only,
@@ -83,8 +110,15 @@ impl State {
 
     pub fn stand_in(&self, provider: Provider) -> &dyn StandIn {
         match provider {
-            Provider::Apns => &self.apns,
-            Provider::Fcm => &self.fcm,
+            Provider::Apns => &self.stand_ins.apns,
+            Provider::Fcm => &self.stand_ins.fcm,
+            Provider::Sns => &self.stand_ins.sns,
+            Provider::Sqs => &self.stand_ins.sqs,
+            Provider::Wns => &self.stand_ins.wns,
+            Provider::Smtp => &self.stand_ins.smtp,
+            Provider::Twilio => &self.stand_ins.twilio,
+            Provider::Webpush => &self.stand_ins.webpush,
+            Provider::Webhook => &self.stand_ins.webhook,
         }
     }
 
@@ -115,51 +149,36 @@ impl State {
 
     pub fn tokens(&self) -> anyhow::Result<Tokens> {
         let now = |provider| self.desk(provider).clock(now_us());
+        let StandIns { apns, fcm, wns, .. } = &self.stand_ins;
         Ok(Tokens {
-            apns: self.apns.key.sign(now(Provider::Apns))?,
-            fcm: self.fcm.oauth.issue(now(Provider::Fcm), None)?.access_token,
+            apns: apns.key.sign(now(Provider::Apns))?,
+            fcm: fcm.oauth.leases.issue(now(Provider::Fcm), 3599)?,
+            wns: wns.leases.issue(now(Provider::Wns), 86_400)?,
         })
     }
 
-    pub fn record(&self, checked: Checked, outcome: Outcome, reply: Option<&Response<Bytes>>) {
-        let Checked { provider, request, findings, connection } = checked;
-        let desk = self.desk(provider);
-        let status = reply.map(|reply| reply.status().as_u16());
-        // Held to the end, so that whoever sees a count can also list what it counts.
-        let mut tally = desk.tally.lock();
-        tally.count(&findings.address, &request.body, request.arrived_at_us, status == Some(200));
-        if self.counting_only {
-            return;
-        }
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let headers = request.head.headers.iter().filter(|(name, _)| *name != AUTHORIZATION);
-        self.log.lock().push(Received {
-            sequence: 0,
-            provider,
-            address: findings.address,
-            headers: headers
-                .map(|(name, value)| (name.to_string(), text(value.as_bytes())))
-                .collect(),
-            body: text(&request.body),
-            outcome,
-            status,
-            reply: reply.map(|reply| text(reply.body())),
-            reply_id: reply
-                .and_then(|reply| reply.headers().get(&apns::ID))
-                .map(|id| text(id.as_bytes())),
-            connection,
-            token_issued_at: findings.token_issued_at,
-            clock: desk.clock(request.arrived_at_us),
-            arrived_at_us: request.arrived_at_us,
-        });
+    pub fn revoke_oauth_tokens(&self) {
+        self.stand_ins.fcm.oauth.leases.revoke_all();
+        self.stand_ins.wns.leases.revoke_all();
     }
 
     pub fn counters(&self) -> Counters {
-        let of = |provider| self.desk(provider).tally.lock().snapshot();
+        let [apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook] =
+            self.desks.each_ref().map(|desk| desk.tally.lock().snapshot());
+        let deleted = self.stand_ins.sqs.deleted.load(Relaxed);
         Counters {
-            apns: of(Provider::Apns),
-            fcm: of(Provider::Fcm),
-            oauth_tokens: self.fcm.oauth.granted.load(Relaxed),
+            apns,
+            fcm,
+            sns,
+            sqs,
+            wns,
+            smtp,
+            twilio,
+            webpush,
+            webhook,
+            oauth_tokens: self.stand_ins.fcm.oauth.leases.granted.load(Relaxed),
+            wns_tokens: self.stand_ins.wns.leases.granted.load(Relaxed),
+            callbacks: CallbackCounters { deleted, ..self.callback_counters.lock().clone() },
         }
     }
 
@@ -167,7 +186,11 @@ impl State {
         for desk in &self.desks {
             *desk.tally.lock() = Tally::default();
         }
-        self.fcm.oauth.granted.store(0, Relaxed);
+        let StandIns { fcm, wns, sqs, .. } = &self.stand_ins;
+        for count in [&fcm.oauth.leases.granted, &wns.leases.granted, &sqs.deleted] {
+            count.store(0, Relaxed);
+        }
+        *self.callback_counters.lock() = CallbackCounters::default();
         self.log.lock().clear();
     }
 }

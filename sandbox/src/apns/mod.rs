@@ -2,8 +2,6 @@
 
 mod token;
 
-use std::io::Write;
-
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header::AUTHORIZATION};
 use serde::de::IgnoredAny;
@@ -12,8 +10,8 @@ use serde_json::json;
 pub(crate) use token::{Key, Login};
 
 use crate::{
-    Answer,
-    provider::{Findings, Request, Session, StandIn},
+    Answer, Credentials,
+    provider::{Findings, Request, Session, StandIn, Verdict, uuid},
 };
 
 pub(crate) const KEY_ID: &str = "SANDBOXKEY";
@@ -61,14 +59,14 @@ impl StandIn for Apns {
         session: &mut Session,
         now: i64,
         findings: &mut Findings,
-    ) -> Result<(), Box<Answer>> {
+    ) -> Verdict {
         self.examine(request, &mut session.apns, now, findings)
             .map_err(|(status, reason)| Answer::new(status, reason).into())
     }
 
-    fn accept(&self, request: &Request, serial: u64) -> Response<Bytes> {
+    fn accept(&self, request: &Request, _: &Findings) -> Response<Bytes> {
         let given = request.head.headers.get(&ID).filter(|id| is_uuid(id.as_bytes()));
-        let mut id = given.cloned().unwrap_or_else(|| new_id(serial));
+        let mut id = given.cloned().unwrap_or_else(|| new_id(request.serial));
         // Keeps a value that never repeats out of HPACK's table.
         id.set_sensitive(true);
         let mut reply = Response::default();
@@ -76,8 +74,8 @@ impl StandIn for Apns {
         reply
     }
 
-    fn refuse(&self, request: &Request, serial: u64, answer: &Answer) -> Response<Bytes> {
-        self.accept(request, serial).map(|empty| {
+    fn refuse(&self, request: &Request, answer: &Answer) -> Response<Bytes> {
+        self.accept(request, &Findings::default()).map(|empty| {
             let Some(reason) = &answer.reason else { return empty };
             let mut body = json!({"reason": reason});
             let now_ms = (request.arrived_at_us / 1000) as i64;
@@ -90,7 +88,7 @@ impl StandIn for Apns {
         })
     }
 
-    fn dead_address(&self) -> Answer {
+    fn dead_address(&self, _: &str) -> Answer {
         Answer::new(410, "Unregistered")
     }
 
@@ -98,12 +96,11 @@ impl StandIn for Apns {
         Answer::new(429, "TooManyRequests")
     }
 
-    fn default_max_streams(&self) -> u32 {
-        1000
-    }
-
-    fn farewell(&self) -> &'static [u8] {
-        br#"{"reason":"Shutdown"}"#
+    fn bad_credentials(&self, state: Credentials) -> Answer {
+        match state {
+            Credentials::Expired => Answer::new(403, "ExpiredProviderToken"),
+            Credentials::Revoked => Answer::new(403, "InvalidProviderToken"),
+        }
     }
 }
 
@@ -206,13 +203,11 @@ fn is_uuid(text: &[u8]) -> bool {
     text.len() == 36 && text.iter().enumerate().all(fits)
 }
 
-fn is_json_object(body: &[u8]) -> bool {
+pub(crate) fn is_json_object(body: &[u8]) -> bool {
     body.trim_ascii_start().starts_with(b"{")
         && str::from_utf8(body).is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
 }
 
 fn new_id(serial: u64) -> HeaderValue {
-    let mut id = *b"00000000-0000-4000-8000-000000000000";
-    write!(&mut id[24..], "{:012x}", serial & 0xffff_ffff_ffff).expect("48 bits take 12 digits");
-    HeaderValue::from_bytes(&id).expect("a UUID is a valid header")
+    uuid(serial).try_into().expect("a UUID is a valid header")
 }

@@ -5,17 +5,14 @@ mod oauth;
 mod schema;
 
 use bytes::Bytes;
-use http::{
-    HeaderValue, Method, Response,
-    header::{AUTHORIZATION, CONTENT_TYPE},
-};
+use http::{Method, Response, header::CONTENT_TYPE};
 use serde_json::json;
 
 pub(crate) use oauth::{Authority, TokenRequest};
 
 use crate::{
-    Answer,
-    provider::{Findings, Request, Session, StandIn},
+    Answer, Credentials,
+    provider::{Findings, Request, Session, StandIn, Verdict, json_reply},
 };
 
 pub(crate) const PROJECT_ID: &str = "bellwire-sandbox";
@@ -36,7 +33,7 @@ impl StandIn for Fcm {
         _: &mut Session,
         now: i64,
         findings: &mut Findings,
-    ) -> Result<(), Box<Answer>> {
+    ) -> Verdict {
         let Request { head, body, .. } = request;
         let project = head
             .uri
@@ -48,14 +45,7 @@ impl StandIn for Fcm {
             .ok_or_else(|| Answer::new(404, "NOT_FOUND"))?;
         let validity = message::check(body, &mut findings.address);
 
-        let credentials = head
-            .headers
-            .get(AUTHORIZATION)
-            .and_then(|header| header.to_str().ok()?.split_once(' '));
-        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let lease = bearer.and_then(|(_, token)| self.oauth.lease(token));
-        findings.token_issued_at = lease.map(|lease| lease.issued_at);
-        if lease.is_none_or(|lease| lease.expires_at <= now) {
+        if !self.oauth.leases.cover(request, now, findings) {
             return Err(Answer::new(401, "UNAUTHENTICATED").into());
         }
         if project != PROJECT_ID {
@@ -71,11 +61,12 @@ impl StandIn for Fcm {
         validity
     }
 
-    fn accept(&self, _: &Request, serial: u64) -> Response<Bytes> {
+    fn accept(&self, request: &Request, _: &Findings) -> Response<Bytes> {
+        let serial = request.serial;
         json_reply(format!(r#"{{"name":"projects/{PROJECT_ID}/messages/0:{serial}"}}"#))
     }
 
-    fn refuse(&self, _: &Request, _: u64, answer: &Answer) -> Response<Bytes> {
+    fn refuse(&self, _: &Request, answer: &Answer) -> Response<Bytes> {
         let (status, usual_message) = match answer.status {
             400 => ("INVALID_ARGUMENT", "Request contains an invalid argument."),
             401 => ("UNAUTHENTICATED", "Request had invalid authentication credentials."),
@@ -98,10 +89,10 @@ impl StandIn for Fcm {
         if violation.is_some() || code.is_some() {
             error["details"] = violation.into_iter().chain(code).collect();
         }
-        json_reply(json!({"error": error}).to_string())
+        json_reply(json!({"error": error}))
     }
 
-    fn dead_address(&self) -> Answer {
+    fn dead_address(&self, _: &str) -> Answer {
         Answer::new(404, "UNREGISTERED")
     }
 
@@ -109,12 +100,8 @@ impl StandIn for Fcm {
         Answer::new(429, "QUOTA_EXCEEDED")
     }
 
-    fn default_max_streams(&self) -> u32 {
-        100
-    }
-
-    fn farewell(&self) -> &'static [u8] {
-        b"session_timed_out"
+    fn bad_credentials(&self, _: Credentials) -> Answer {
+        Answer::new(401, "UNAUTHENTICATED")
     }
 }
 
@@ -123,11 +110,4 @@ fn invalid_argument(field: Option<&str>, message: impl Into<String>) -> Box<Answ
         field: field.map(String::from),
         ..Answer::new(400, "INVALID_ARGUMENT").message(message)
     })
-}
-
-fn json_reply(body: String) -> Response<Bytes> {
-    const JSON: HeaderValue = HeaderValue::from_static("application/json; charset=UTF-8");
-    let mut reply = Response::new(body.into());
-    reply.headers_mut().insert(CONTENT_TYPE, JSON);
-    reply
 }

@@ -19,13 +19,13 @@ use tokio::{
 use tokio_rustls::server::TlsStream;
 
 use super::{
-    HANDSHAKE_TIMEOUT,
     exchange::{Exchanges, Responder, is_reset},
     frames::{Edits, FrameEditor, PLACEHOLDER_WINDOW},
 };
 use crate::{
     Fault, Provider,
-    provider::{Request, Session},
+    listener::HANDSHAKE_TIMEOUT,
+    provider::Session,
     state::{State, now_us},
 };
 
@@ -110,7 +110,7 @@ pub(super) async fn serve(
 
 fn stream_limit(state: &State, provider: Provider, one_at_most: bool) -> u32 {
     let scripted = state.desk(provider).player.lock().behaviour.max_streams;
-    let limit = scripted.unwrap_or_else(|| state.stand_in(provider).default_max_streams());
+    let limit = scripted.unwrap_or(if provider == Provider::Apns { 1000 } else { 100 });
     if one_at_most { limit.min(1) } else { limit }
 }
 
@@ -118,7 +118,7 @@ impl Connection<'_> {
     fn is_down(&self, outages: &Outages) -> bool {
         let desk = self.state.desk(self.provider);
         desk.outages.load(Relaxed) != outages[self.provider as usize]
-            || desk.player.lock().behaviour.fault == Some(Fault::Down)
+            || desk.fault() == Some(Fault::Down)
     }
 
     fn limit(&self) -> u32 {
@@ -200,7 +200,7 @@ impl Connection<'_> {
                 Poll::Ready(Ok(())) => {
                     let provider =
                         Provider::by_path(stream.head.uri.path()).unwrap_or(self.provider);
-                    let request = Request { head: stream.head, body: stream.body, arrived_at_us };
+                    let request = self.state.request(stream.head, stream.body, arrived_at_us);
                     self.exchanges.begin(provider, request, stream.responder);
                 }
             }

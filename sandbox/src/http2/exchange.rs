@@ -11,9 +11,9 @@ use tokio::time::Instant;
 use super::frames::Edits;
 use crate::{
     Action, Answer, Outcome, Provider,
-    provider::{DEAD_PREFIX, Findings, Request, Session},
-    script::Cue,
-    state::{Checked, State},
+    handling::Checked,
+    provider::{Request, Session},
+    state::State,
 };
 
 /// After its last reply, a connection that has sent GOAWAY leaves the client this long to close first.
@@ -122,14 +122,7 @@ impl<'a> Exchanges<'a> {
     }
 
     pub fn begin(&mut self, provider: Provider, request: Request, responder: Responder) {
-        let mut findings = Findings::default();
-        let now = self.state.desk(provider).clock(request.arrived_at_us);
-        let refusal = self
-            .state
-            .stand_in(provider)
-            .check(&request, &mut self.session, now, &mut findings)
-            .err();
-        let checked = Checked { provider, request, findings, connection: self.session.id };
+        let (checked, refusal) = self.state.check(provider, request, &mut self.session);
         self.dispatch(Exchange { checked, refusal, responder });
     }
 
@@ -150,25 +143,15 @@ impl<'a> Exchanges<'a> {
             return self.answer(exchange, Some(&refusal));
         }
         let Checked { provider, request, findings, .. } = &exchange.checked;
-        let cue =
-            self.state.desk(*provider).player.lock().cue(&findings.address, request.arrived_at_us);
-        match cue {
-            Cue::Proceed => self.proceed(exchange),
-            Cue::Throttle { retry_after_s } => {
-                let answer =
-                    Answer { retry_after_s, ..self.state.stand_in(*provider).over_rate_limit() };
-                self.answer(exchange, Some(&answer));
-            }
-            Cue::Act(action) => self.act(exchange, &action),
+        match self.state.decide(*provider, &findings.address, request.arrived_at_us) {
+            None => self.answer(exchange, None),
+            Some(action) => self.act(exchange, &action),
         }
     }
 
     fn proceed(&mut self, exchange: Exchange) {
         let Checked { provider, findings, .. } = &exchange.checked;
-        let dead = findings
-            .address
-            .starts_with(DEAD_PREFIX)
-            .then(|| self.state.stand_in(*provider).dead_address());
+        let dead = self.state.if_dead(*provider, &findings.address);
         self.answer(exchange, dead.as_ref());
     }
 
@@ -180,7 +163,7 @@ impl<'a> Exchanges<'a> {
             Action::Refuse => {
                 return self.reset(exchange, Reason::REFUSED_STREAM, Outcome::Unprocessed);
             }
-            Action::DropConnection => Phase::Dropped,
+            Action::DropConnection | Action::HangUp => Phase::Dropped,
             // A connection that has sent GOAWAY keeps to what it said.
             _ if matches!(self.phase, Phase::GoneAway { .. }) => return self.proceed(exchange),
             Action::SilenceConnection => Phase::Silent,
@@ -204,29 +187,23 @@ impl<'a> Exchanges<'a> {
         held.sort_by_key(Exchange::stream);
         self.last_stream =
             held.iter().take(processed).map(Exchange::stream).fold(self.last_stream, u32::max);
-        let farewell = self.state.stand_in(held[0].checked.provider).farewell();
+        let farewell: &[u8] = match held[0].checked.provider {
+            Provider::Apns => br#"{"reason":"Shutdown"}"#,
+            _ => b"session_timed_out",
+        };
         self.edits.lock().go_away = Some((self.last_stream, farewell));
         held.into_iter().for_each(|exchange| self.dispatch(exchange));
     }
 
     /// Accepts the request, unless there is an `answer` to give.
     fn answer(&mut self, exchange: Exchange, answer: Option<&Answer>) {
-        let Checked { provider, request, .. } = &exchange.checked;
-        let (stand_in, serial) = (self.state.stand_in(*provider), self.state.next_serial());
-        let reply = match answer {
-            None => stand_in.accept(request, serial),
-            Some(answer) => {
-                let mut reply = stand_in.refuse(request, serial, answer);
-                answer.apply(&mut reply);
-                reply
-            }
-        };
-        let latency_ms = self.state.desk(*provider).player.lock().behaviour.latency_ms;
+        let reply = self.state.reply(&exchange.checked, answer);
+        let latency = self.state.desk(exchange.checked.provider).latency();
         let responder = self.record(exchange, Outcome::Answered, Some(&reply));
-        if latency_ms == 0 {
+        if latency.is_zero() {
             return send(responder, reply);
         }
-        let due = Instant::now() + Duration::from_millis(latency_ms.into());
+        let due = Instant::now() + latency;
         let place = self.delayed.partition_point(|(other, ..)| *other <= due);
         self.delayed.insert(place, (due, responder, reply));
     }

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use tally::Tally;
-pub use tally::{Counters, Curve, Latency, ProviderCounters};
+pub use tally::{CallbackCounters, Counters, Curve, Latency, ProviderCounters};
 
-use crate::Provider;
+use crate::{Provider, form::Form};
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_TEXT_BYTES: usize = 128 << 20;
@@ -24,11 +24,15 @@ pub struct Received {
     /// All but `authorization`.
     pub headers: BTreeMap<String, String>,
     pub body: String,
+    /// SNS's `Message`, Twilio's `Body`, or the decrypted Web Push message.
+    pub content: Option<String>,
+    #[serde(default)]
+    pub(crate) accepted: bool,
     pub outcome: Outcome,
     /// Set when the outcome is `answered`, as is `reply`.
     pub status: Option<u16>,
     pub reply: Option<String>,
-    /// The id that the provider gave in a header: `apns-id`. FCM's is in `reply`.
+    /// The id that the provider gave the message. FCM's is in `reply`.
     pub reply_id: Option<String>,
     pub connection: u64,
     /// The `iat` of the APNs provider token, or when the OAuth token was issued, in epoch seconds.
@@ -81,13 +85,19 @@ pub(crate) struct Log {
 
 impl Received {
     pub fn accepted(&self) -> bool {
-        self.status == Some(200)
+        self.accepted
+    }
+
+    /// A field of a form body, as SNS and Twilio are sent.
+    pub fn field(&self, name: &str) -> Option<String> {
+        Form::parse(self.body.as_bytes()).get(name).map(String::from)
     }
 
     fn text_bytes(&self) -> usize {
         let headers: usize =
             self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
-        headers + self.address.len() + self.body.len() + self.reply.as_ref().map_or(0, String::len)
+        let optional: usize = self.reply.iter().chain(&self.content).map(String::len).sum();
+        headers + self.address.len() + self.body.len() + optional
     }
 }
 

@@ -6,26 +6,59 @@ use foldhash::{HashSet, quality::FixedState};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
+use crate::Provider;
+
 const MAX_DISTINCT_ADDRESSES: u64 = 25_000_000;
 /// One set of millions would stall every connection each time that it grew.
 const ADDRESS_SHARDS: usize = 256;
 const CURVE_STEP_US: u64 = 10_000;
 const SIX_HOURS_US: u64 = 6 * 3600 * 1_000_000;
 
-static SENT_AT: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""sent_at_us":""#));
+static SENT_AT: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"sent_at_us"));
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counters {
     pub apns: ProviderCounters,
     pub fcm: ProviderCounters,
-    /// Tokens that the OAuth endpoint issued.
+    pub sns: ProviderCounters,
+    pub sqs: ProviderCounters,
+    pub wns: ProviderCounters,
+    pub smtp: ProviderCounters,
+    pub twilio: ProviderCounters,
+    pub webpush: ProviderCounters,
+    pub webhook: ProviderCounters,
+    /// Tokens that Google's endpoint issued.
     pub oauth_tokens: u64,
+    /// Tokens that Microsoft's endpoints issued.
+    pub wns_tokens: u64,
+    pub callbacks: CallbackCounters,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CallbackCounters {
+    /// Scripted callbacks that were posted and answered with 2xx.
+    pub acknowledged: u64,
+    /// Scripted callbacks given up: refused, unanswered, not to loopback, or with no room to wait.
+    pub failed: u64,
+    /// Messages put on a queue, and those that a client has deleted.
+    pub queued: u64,
+    pub deleted: u64,
+    /// Visits to a `SubscribeURL`.
+    pub confirmations: u64,
+    pub certificate_fetches: u64,
+}
+
+impl Counters {
+    pub fn of(&self, provider: Provider) -> &ProviderCounters {
+        let Self { apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook, .. } = self;
+        [apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook][provider as usize]
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ProviderCounters {
     pub requests: u64,
-    /// Requests answered with 200.
+    /// Requests answered with success.
     pub accepted: u64,
     /// Accepted requests to an address not seen before.
     pub distinct_addresses: u64,
@@ -152,14 +185,31 @@ fn round_up(value: u64) -> u64 {
     value | (u64::MAX >> 8).unbounded_shr(value.leading_zeros())
 }
 
+/// Reads the digits after the name, whether they stand in JSON, in JSON within JSON, or in plain text.
 fn sent_at_us(body: &[u8]) -> Option<u64> {
-    let value = &body[SENT_AT.find(body)? + SENT_AT.needle().len()..];
-    str::from_utf8(&value[..memchr::memchr(b'"', value)?]).ok()?.parse().ok()
+    let rest = &body[SENT_AT.find(body)? + SENT_AT.needle().len()..];
+    let value = &rest[rest.iter().position(|byte| !br#""\:= "#.contains(byte))?..];
+    let word = value.split(|byte| !byte.is_ascii_alphanumeric()).next()?;
+    str::from_utf8(word).ok()?.parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_send_time_is_found_in_nested_json_and_in_text() {
+        let bodies = [
+            r#"{\"sent_at_us\":\"17\"}"#,
+            "<a>sent_at_us=17</a>",
+            "sent_at_us 17",
+            "sent_at_us=3D17",
+        ];
+        assert_eq!(
+            bodies.map(|body| sent_at_us(body.as_bytes())),
+            [Some(17), Some(17), Some(17), None]
+        );
+    }
 
     #[test]
     fn only_accepted_requests_enter_the_addresses_curve_and_latency() {

@@ -1,26 +1,35 @@
 //! How the stand-ins behave. Rust callers and the control API use the same types.
 
+mod callbacks;
 mod player;
+mod validation;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, ensure};
 use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
+pub use callbacks::Callbacks;
 pub(crate) use player::{Cue, Player};
 
 use crate::Provider;
-
-const MAX_RULES: usize = 1_000;
-const MAX_STREAMS: u32 = 10_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Script {
     pub apns: Behaviour,
     pub fcm: Behaviour,
+    pub sns: Behaviour,
+    pub sqs: Behaviour,
+    pub wns: Behaviour,
+    pub smtp: Behaviour,
+    pub twilio: Behaviour,
+    pub webpush: Behaviour,
+    pub webhook: Behaviour,
+    /// Google's token endpoint.
     pub oauth: OAuth,
+    /// Microsoft's two.
+    pub wns_oauth: OAuth,
 }
 
 /// One provider's behaviour. The default answers every valid request at once.
@@ -34,11 +43,15 @@ pub struct Behaviour {
     /// A new connection says nothing for this long, then holds what it was sent meanwhile to its stream limit.
     pub settings_delay_ms: u32,
     pub fault: Option<Fault>,
+    /// Refuses the right credentials too.
+    pub credentials: Option<Credentials>,
+    /// For SNS, SMTP and Twilio. Without it they call nobody.
+    pub callbacks: Option<Callbacks>,
     /// Tried in order on each valid request that is within the rate limit; the first to fire acts.
     pub rules: Vec<Rule>,
 }
 
-/// Requests beyond the limit get the provider's 429.
+/// Requests beyond the limit get the provider's throttling error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RateLimit {
@@ -56,8 +69,26 @@ pub enum Fault {
     Down,
     /// New connections get a fatal TLS alert.
     FailTls,
-    /// New connections get no reply to their TLS hello.
+    /// New connections get no reply to their TLS hello, or no SMTP greeting. Except at APNs and FCM, requests on
+    /// open connections get no reply either.
     Hang,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Credentials {
+    Expired,
+    Revoked,
+}
+
+/// The SMTP command that an answer refuses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    #[default]
+    Rcpt,
+    /// After the message's last line.
+    Data,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,11 +114,14 @@ pub enum Action {
     /// Never answers. The stream holds its slot until the client resets it.
     Ignore,
     /// RST_STREAM with INTERNAL_ERROR: the client cannot know whether the request was processed.
+    /// HTTP/1.1 and SMTP close the connection.
     Reset,
     /// RST_STREAM with REFUSED_STREAM: the request is safe to send again.
     Refuse,
     /// Closes the request's connection without a word.
     DropConnection,
+    /// Replies as usual, then closes the connection. For HTTP/1.1 and SMTP.
+    HangUp,
     /// From this request on, its connection answers pings but no new stream.
     SilenceConnection,
     /// Holds this request and the next ones on its connection until there are `open` of them, or `wait_ms`
@@ -104,9 +138,9 @@ pub enum Action {
 #[serde(deny_unknown_fields)]
 pub struct Answer {
     pub status: u16,
-    /// APNs's `reason`, FCM's `errorCode`, or OAuth's `error`.
+    /// The provider's code for the error: `Unregistered`, `EndpointDisabled`, `21610`, `5.1.1`.
     pub reason: Option<String>,
-    /// FCM's `message`, or OAuth's `error_description`.
+    /// The error in words.
     pub message: Option<String>,
     /// The field that FCM names in `fieldViolations`.
     pub field: Option<String>,
@@ -117,13 +151,15 @@ pub struct Answer {
     pub body: Option<String>,
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub stage: Stage,
 }
 
-/// Google's token endpoint.
+/// A token endpoint.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OAuth {
-    /// The lifetime of the tokens issued. Default: 3,599.
+    /// The lifetime of the tokens issued. Default: about an hour at Google, and a day at Microsoft.
     pub expires_in_s: Option<u32>,
     /// Given to every caller in place of a token.
     pub answer: Option<Answer>,
@@ -132,23 +168,19 @@ pub struct OAuth {
 impl Script {
     /// A script for one provider, which leaves the others at their defaults.
     pub fn of(provider: Provider, behaviour: Behaviour) -> Self {
-        match provider {
-            Provider::Apns => Self { apns: behaviour, ..Self::default() },
-            Provider::Fcm => Self { fcm: behaviour, ..Self::default() },
-        }
+        Self::default().and(provider, behaviour)
+    }
+
+    /// Sets one more provider's behaviour.
+    pub fn and(mut self, provider: Provider, behaviour: Behaviour) -> Self {
+        let Self { apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook, .. } = &mut self;
+        *[apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook][provider as usize] = behaviour;
+        self
     }
 
     pub(crate) fn behaviour(&self, provider: Provider) -> &Behaviour {
-        match provider {
-            Provider::Apns => &self.apns,
-            Provider::Fcm => &self.fcm,
-        }
-    }
-
-    pub(crate) fn validate(&self) -> anyhow::Result<()> {
-        self.apns.validate().context("apns")?;
-        self.fcm.validate().context("fcm")?;
-        self.oauth.answer.iter().try_for_each(Answer::validate).context("oauth.answer")
+        let Self { apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook, .. } = self;
+        [apns, fcm, sns, sqs, wns, smtp, twilio, webpush, webhook][provider as usize]
     }
 }
 
@@ -156,18 +188,6 @@ impl Behaviour {
     /// The default behaviour, with these rules.
     pub fn rules(rules: impl IntoIterator<Item = Rule>) -> Self {
         Self { rules: rules.into_iter().collect(), ..Self::default() }
-    }
-
-    fn validate(&self) -> anyhow::Result<()> {
-        ensure!(
-            self.max_streams.is_none_or(|max| max <= MAX_STREAMS),
-            "max_streams must be at most {MAX_STREAMS}"
-        );
-        ensure!(self.rules.len() <= MAX_RULES, "there may be at most {MAX_RULES} rules");
-        for (index, rule) in self.rules.iter().enumerate() {
-            rule.validate().with_context(|| format!("rules[{index}]"))?;
-        }
-        Ok(())
     }
 }
 
@@ -203,18 +223,6 @@ impl Rule {
     pub fn times(self, times: u64) -> Self {
         Self { times: Some(times), ..self }
     }
-
-    fn validate(&self) -> anyhow::Result<()> {
-        ensure!(self.every != Some(0), "every must be at least 1");
-        match &self.action {
-            Action::Answer(answer) => answer.validate()?,
-            Action::GoAway { open, processed, .. } => {
-                ensure!(processed <= open, "go_away: processed must be at most open");
-            }
-            _ => {}
-        }
-        Ok(())
-    }
 }
 
 impl Answer {
@@ -224,6 +232,11 @@ impl Answer {
 
     pub fn message(self, message: impl Into<String>) -> Self {
         Self { message: Some(message.into()), ..self }
+    }
+
+    /// For providers whose errors have no code.
+    pub(crate) fn worded(status: u16, message: impl Into<String>) -> Self {
+        Self { status, ..Self::default() }.message(message)
     }
 
     /// Puts this answer's status, headers and raw body over a reply that a provider has worded.
@@ -241,11 +254,6 @@ impl Answer {
 
     fn parsed_headers(&self) -> impl Iterator<Item = anyhow::Result<(HeaderName, HeaderValue)>> {
         self.headers.iter().map(|(name, value)| Ok((name.parse()?, value.parse()?)))
-    }
-
-    fn validate(&self) -> anyhow::Result<()> {
-        ensure!((200..=599).contains(&self.status), "status must be from 200 to 599");
-        self.parsed_headers().try_for_each(|header| header.map(drop)).context("headers")
     }
 }
 

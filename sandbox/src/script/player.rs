@@ -1,6 +1,6 @@
 //! Plays one provider's behaviour: keeps count of its rules and its rate limit.
 
-use super::{Action, Behaviour, RateLimit, Rule};
+use super::{Action, Behaviour, Credentials, RateLimit, Rule};
 
 #[derive(Default)]
 pub(crate) struct Player {
@@ -10,11 +10,14 @@ pub(crate) struct Player {
     /// The part of the rate limit's burst that is used up, as of `spent_at_us`.
     spent: f64,
     spent_at_us: u64,
+    /// How many accepted messages could have had a callback.
+    pub reportable: u64,
 }
 
 /// What the script wants done with a valid request.
 pub(crate) enum Cue {
     Proceed,
+    Deny(Credentials),
     Throttle { retry_after_s: Option<u32> },
     Act(Box<Action>),
 }
@@ -25,6 +28,9 @@ impl Player {
     }
 
     pub fn cue(&mut self, address: &str, now_us: u64) -> Cue {
+        if let Some(credentials) = self.behaviour.credentials {
+            return Cue::Deny(credentials);
+        }
         if let Some(limit) = self.behaviour.rate_limit
             && !self.admit(limit, now_us)
         {

@@ -168,11 +168,11 @@ impl Fixture {
         .header("content-type", "application/json")
     }
 
-    /// Starts a valid request to either provider.
+    /// Starts a valid request to APNs or FCM.
     pub fn begin(&self, client: &Client, provider: Provider, address: &str) -> ResponseFuture {
         match provider {
             Provider::Apns => client.begin(self.push(address), ALERT),
-            Provider::Fcm => client.begin(
+            _ => client.begin(
                 self.fcm_request(&self.tokens.fcm),
                 &json!({"message": {"token": address}}).to_string(),
             ),

@@ -1,23 +1,29 @@
 //! Starts the stand-ins, and is the handle that scripts and questions them.
 
+mod callbacks;
+
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
     sync::Arc,
-    thread::{self, JoinHandle},
 };
 
 use anyhow::Context;
-use tokio::sync::oneshot;
 
 use crate::{
     ApnsAccount, Counters, Curve, FcmAccount, Filter, Page, Provider, Received, Script,
-    SmtpAccount, SnsAccount, Tokens, TwilioAccount, WebhookAccount, WebpushAccount, WnsAccount,
+    SmtpAccount, SnsAccount, Subscription, Tokens, TwilioAccount, WebhookAccount, WebpushAccount,
+    WnsAccount,
     accounts::Accounts,
-    control,
-    credentials::{Folder, Tls},
-    http2,
-    state::State,
+    amazon::{Sns, Sqs},
+    credentials::Folder,
+    server::{Ports, Server},
+    smtp::Smtp,
+    state::{StandIns, State},
+    twilio::Twilio,
+    webhook::Webhook,
+    webpush::Webpush,
+    wns::Wns,
 };
 
 #[derive(Clone, Debug)]
@@ -59,14 +65,13 @@ pub struct Sandbox {
     fcm: FcmAccount,
     accounts: Accounts,
     providers_toml: String,
-    server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    server: Server,
 }
 
 impl Sandbox {
     pub fn start(options: Options) -> anyhow::Result<Self> {
-        let (provider_listener, address) = bind(options.listen)?;
-        let (control_listener, control) = bind(options.control)?;
-        let further = bind_further(options.listen)?;
+        let ports = Ports::bind(options.listen, options.control)?;
+        let (address, control) = (ports.push.address, ports.control.address);
         if !options.control.ip().is_loopback() {
             tracing::warn!(
                 "the sandbox's control API has no key, and is open to the network at {}",
@@ -89,19 +94,31 @@ impl Sandbox {
         let tls = folder.tls(
             [vec!["localhost".into(), address.ip().to_string()], options.host_names].concat(),
         )?;
-        let addresses = std::array::from_fn(|index| further[index].1);
+        let addresses = std::array::from_fn(|index| ports.further[index].address);
         let accounts = Accounts::new(&folder, addresses).with_context(in_folder)?;
         let providers_toml = [apns.toml("ios"), fcm.toml("android")].join("\n");
         let all_tables = format!("{providers_toml}\n{}", accounts.commented_toml());
         folder.write("providers.toml", &all_tables).with_context(in_folder)?;
 
-        let state = Arc::new(State::new(apns_stand_in, fcm_stand_in, options.counting_only));
+        let stand_ins = StandIns {
+            apns: apns_stand_in,
+            fcm: fcm_stand_in,
+            sns: Sns::new(accounts.sns.clone(), &folder).with_context(in_folder)?,
+            sqs: Sqs::new(accounts.sns.clone()),
+            wns: Wns::new(accounts.wns.clone()),
+            smtp: Smtp { account: accounts.smtp.clone() },
+            twilio: Twilio::new(accounts.twilio.clone()),
+            webpush: Webpush::new(&accounts.webpush, &folder, !options.counting_only)
+                .with_context(in_folder)?,
+            webhook: Webhook::new(&accounts.webhook.secret)?,
+        };
+        let state = Arc::new(State::new(stand_ins, options.counting_only));
         state.set_script(options.script).context("invalid script")?;
-        let server = Some(spawn(provider_listener, control_listener, tls, state.clone())?);
+        let server = Server::start(ports, tls, state.clone())?;
         Ok(Self { state, address, control, apns, fcm, accounts, providers_toml, server })
     }
 
-    /// The providers' TLS port. Connect through each account's `endpoint`, which tells the providers apart.
+    /// The TLS port of APNs and FCM. Connect through each account's `endpoint`, which tells the providers apart.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -142,6 +159,11 @@ impl Sandbox {
         &self.accounts.webhook
     }
 
+    /// A browser's subscription. The stand-in records `name` as the address, so it must be fit for a URL's path.
+    pub fn webpush_subscription(&self, name: &str) -> Subscription {
+        self.state.stand_ins.webpush.subscription(name)
+    }
+
     /// `[providers.ios]` and `[providers.android]` tables for `bellwire.toml`. Each account's `toml` gives others.
     pub fn providers_toml(&self) -> &str {
         &self.providers_toml
@@ -165,9 +187,9 @@ impl Sandbox {
         self.state.set_clock_offset(provider, seconds);
     }
 
-    /// FCM answers 401 to every token issued so far.
+    /// FCM and WNS answer 401 to every token issued so far.
     pub fn revoke_oauth_tokens(&self) {
-        self.state.fcm.oauth.revoke_all();
+        self.state.revoke_oauth_tokens();
     }
 
     /// Every request that is still kept, oldest first.
@@ -195,59 +217,4 @@ impl Sandbox {
     pub fn reset(&self) {
         self.state.reset();
     }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.server.take() {
-            drop(stop);
-            // A panic there has been printed already.
-            let _ = thread.join();
-        }
-    }
-}
-
-/// Also gives the address at which this machine reaches the listener.
-fn bind(address: SocketAddr) -> anyhow::Result<(TcpListener, SocketAddr)> {
-    let listener = TcpListener::bind(address)
-        .with_context(|| format!("the sandbox cannot listen on {address}"))?;
-    listener.set_nonblocking(true)?;
-    let mut reachable = listener.local_addr()?;
-    if reachable.ip().is_unspecified() {
-        reachable.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    Ok((listener, reachable))
-}
-
-/// The six ports after `first`. Where one is taken, or `first` is any port, a free one serves.
-fn bind_further(first: SocketAddr) -> anyhow::Result<Vec<(TcpListener, SocketAddr)>> {
-    let at = |port| bind(SocketAddr::new(first.ip(), port));
-    let next = |step| first.port().checked_add(step).filter(|_| first.port() != 0);
-    (1..=6).map(|step| at(next(step).unwrap_or(0)).or_else(|_| at(0))).collect()
-}
-
-fn spawn(
-    providers: TcpListener,
-    control: TcpListener,
-    tls: Tls,
-    state: Arc<State>,
-) -> anyhow::Result<(oneshot::Sender<()>, JoinHandle<()>)> {
-    let (stop, stopped) = oneshot::channel();
-    let (report, started) = std::sync::mpsc::channel();
-    // The runtime is made and dropped on its own thread, since dropping one inside a caller's runtime panics.
-    let thread = thread::Builder::new().name("sandbox".into()).spawn(move || {
-        let serve = async {
-            let (providers, control) =
-                (providers.try_into()?, tokio::net::TcpListener::from_std(control)?);
-            tokio::spawn(axum::serve(control, control::router(state.clone())).into_future());
-            tokio::spawn(http2::serve(providers, tls, state));
-            let _ = report.send(Ok(()));
-            let _ = stopped.await;
-            Ok(())
-        };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let _ = report.send(runtime.and_then(|runtime| runtime.block_on(serve)));
-    })?;
-    started.recv()?.context("cannot start the sandbox")?;
-    Ok((stop, thread))
 }
