@@ -38,8 +38,7 @@ pub fn start(json: bool) -> Result<()> {
     Ok(())
 }
 
-/// librdkafka calls the end of a partition an error, and in an outage each of a process's clients
-/// complains several times a second.
+/// In an outage, each of a process's Kafka clients complains several times a second.
 #[derive(Default)]
 struct KafkaNoise {
     shown_at: Mutex<HashMap<String, Instant>>,
@@ -47,9 +46,6 @@ struct KafkaNoise {
 
 impl KafkaNoise {
     fn is_news(&self, text: &str, now: Instant) -> bool {
-        if text.contains("PartitionEOF") {
-            return false;
-        }
         // What follows is how long that attempt took.
         let cause = text.split_once(" (after ").map_or(text, |(cause, _)| cause);
         let mut shown_at = self.shown_at.lock();
@@ -79,9 +75,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_complaint_shows_once_in_a_while_and_the_end_of_a_partition_never() {
+    fn a_complaint_shows_once_in_a_while() {
         let (noise, start) = (KafkaNoise::default(), Instant::now());
-        assert!(!noise.is_news("Global error: PartitionEOF", start));
         assert!(noise.is_news("Connection refused (after 0ms)", start));
         assert!(!noise.is_news("Connection refused (after 4ms)", start + REPEAT_AFTER / 2));
         assert!(noise.is_news("Invalid username or password", start + REPEAT_AFTER / 2));
