@@ -45,6 +45,7 @@ pub struct Shared {
     pub results: Mutex<Vec<Finished>>,
     /// For each lane, the weight of the jobs that are not yet all on the wire.
     pub queued: [AtomicUsize; 3],
+    /// Only a commit clears it, so the wish outlasts a stage that fails before making one.
     pub wants_lease: AtomicBool,
     pub held_until: AtomicI64,
     /// The answer to [`Order::Warm`]: the problem, if there was one.

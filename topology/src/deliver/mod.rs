@@ -212,7 +212,7 @@ impl Deliver {
             self.held_until = told;
             desk.outbox.signal(&Signal::Hold { provider: self.name.clone(), until: told });
         }
-        if self.link.shared.wants_lease.swap(false, Ordering::Relaxed) {
+        if self.link.shared.wants_lease.load(Ordering::Relaxed) {
             desk.commit_now();
         }
         Ok(())
@@ -284,6 +284,7 @@ impl Stage for Deliver {
     fn committed(&mut self, began: Duration, _offsets: &[u64]) {
         // If the sender has gone, the next job says so.
         let _ = self.link.order(Order::Lease { until: began + LEASE });
+        self.link.shared.wants_lease.store(false, Ordering::Relaxed);
     }
 
     fn forget(&mut self, partition: u32) {

@@ -52,7 +52,6 @@ pub fn spawn(
         throttle: Throttle::new(Rate::MAX),
         health: Health::default(),
         lease_until: Duration::ZERO,
-        lease_asked: false,
         warming: false,
         in_flight: FuturesUnordered::new(),
         results: Vec::new(),
@@ -98,7 +97,6 @@ struct Sender {
     throttle: Throttle,
     health: Health,
     lease_until: Duration,
-    lease_asked: bool,
     warming: bool,
     in_flight: FuturesUnordered<InFlight>,
     /// With their jobs, which must outlive the handing in.
@@ -140,7 +138,7 @@ impl Sender {
             Order::Send(job) => self.lines.push(job),
             Order::Warm => self.warming = true,
             Order::Purge => self.lines.purge(),
-            Order::Lease { until } => (self.lease_until, self.lease_asked) = (until, false),
+            Order::Lease { until } => self.lease_until = until,
             Order::Rate(rate) => self.throttle.set_rate(rate),
             Order::Hold(until) => {
                 self.throttle.back_off(uptime() + until.since(Millis::now()), uptime())
@@ -260,12 +258,10 @@ impl Sender {
         Ok(())
     }
 
-    fn has_lease(&mut self, clock: Duration) -> bool {
+    fn has_lease(&self, clock: Duration) -> bool {
         let leased = clock < self.lease_until;
-        if !leased && !self.lease_asked {
-            self.shared.wants_lease.store(true, Ordering::Relaxed);
+        if !leased && !self.shared.wants_lease.swap(true, Ordering::Relaxed) {
             self.stage.ring();
-            self.lease_asked = true;
         }
         leased
     }
