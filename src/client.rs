@@ -61,6 +61,14 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
+impl Problem {
+    async fn of(response: Response) -> Self {
+        let status = response.status();
+        let document = timeout(ANSWER_WITHIN, response.json()).await;
+        Self { status, ..document.ok().and_then(Result::ok).unwrap_or_default() }
+    }
+}
+
 impl Client {
     pub fn new(url: &str, key: &str) -> Result<Self> {
         let base = (Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")))
@@ -98,17 +106,12 @@ impl Client {
         loop {
             let attempt = request.try_clone().context("the request cannot be repeated")?.send();
             let answer = async { anyhow::Ok(timeout(ANSWER_WITHIN, attempt).await??) }.await;
-            let response = answer.map_err(|error| {
-                let origin = self.base.origin().ascii_serialization();
-                anyhow!("no answer from Bellwire at {origin}: {}", error.root_cause())
-            })?;
+            let response = answer.map_err(|error| self.no_answer(&error))?;
             let (status, wait) = (response.status(), retry_after(&response));
             if status.is_success() {
                 return Ok(response);
             }
-            let document = timeout(ANSWER_WITHIN, response.json()).await;
-            let problem =
-                Problem { status, ..document.ok().and_then(Result::ok).unwrap_or_default() };
+            let problem = Problem::of(response).await;
             if status != StatusCode::SERVICE_UNAVAILABLE || Instant::now() + wait > give_up_at {
                 return Err(problem.into());
             }
@@ -121,6 +124,23 @@ impl Client {
     pub async fn read<T: serde::de::DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let response = self.call(request.timeout(ANSWER_WITHIN)).await?;
         response.json().await.map_err(reqwest::Error::without_url).context("unreadable answer")
+    }
+
+    /// For a call that takes as long as its audience is large: one attempt, with no time limit.
+    pub async fn read_slowly<T: serde::de::DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T> {
+        let response = request.send().await.map_err(|error| self.no_answer(&error.into()))?;
+        if !response.status().is_success() {
+            return Err(Problem::of(response).await.into());
+        }
+        response.json().await.map_err(reqwest::Error::without_url).context("unreadable answer")
+    }
+
+    fn no_answer(&self, error: &anyhow::Error) -> anyhow::Error {
+        let origin = self.base.origin().ascii_serialization();
+        anyhow!("no answer from Bellwire at {origin}: {}", error.root_cause())
     }
 
     pub async fn notification(&self, service: &str, id: &str) -> Result<Option<Notification>> {

@@ -3,9 +3,11 @@
 use std::{
     cell::Cell,
     io::{self, ErrorKind, Write},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
@@ -43,6 +45,14 @@ impl Output {
         if self.json { Ok(()) } else { self.show(&(), text.lines()) }
     }
 
+    /// Drawn on standard error, if that is a terminal, and gone once it is dropped.
+    pub fn progress(&self, template: &str) -> Result<ProgressBar> {
+        let bar = if self.json { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        bar.set_style(ProgressStyle::with_template(template)?);
+        bar.enable_steady_tick(Duration::from_millis(120));
+        Ok(bar)
+    }
+
     /// Whether the reader has left, as `head` does. Only a listing need stop for that.
     pub fn is_closed(&self) -> bool {
         self.closed.get()
@@ -59,7 +69,7 @@ impl Output {
 }
 
 /// Ends the line, and escapes in a way that keeps JSON's meaning.
-fn printable(line: &str) -> String {
+pub fn printable(line: &str) -> String {
     let mut text = String::with_capacity(line.len() + 1);
     for c in line.chars() {
         let changes_direction = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -10,7 +10,7 @@ use bellwire_schemas::{Digest, Name, Reason, Rejection};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
-use crate::{Api, ApiSettings, problem::Problem};
+use crate::{Api, ApiSettings, Limits, problem::Problem, settings::HookOrigin};
 
 /// The holder of a known key. A route that takes this argument answers 401 to anyone else.
 #[derive(Clone)]
@@ -19,6 +19,9 @@ pub struct Caller {
     pub service: Option<Name>,
     /// This key's share of the receipt streams.
     pub streams: Arc<Semaphore>,
+    /// And of the stagings and exports.
+    pub transfers: Arc<Semaphore>,
+    hooks: Arc<[HookOrigin]>,
 }
 
 impl Caller {
@@ -41,16 +44,35 @@ impl Caller {
             Rejection::invalid("service", "required with the admin key, which implies none")
         })
     }
+
+    /// The server calls this URL from inside its network, so a service may not name just any.
+    pub fn check_hook(&self, field: &str, url: &str) -> Result<(), Rejection> {
+        match &self.service {
+            Some(service) if !self.hooks.iter().any(|origin| origin.covers(url)) => {
+                let problem = format_args!(
+                    "use the admin key, or list the URL's origin in services.{service}.hooks"
+                );
+                Err(Rejection::new(Reason::NotAllowed, field, problem))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Digests, so that a comparison takes the same time whatever a key's length.
 pub struct Keys(Vec<(Digest, Caller)>);
 
 impl Keys {
-    pub fn new(settings: &ApiSettings, streams_per_key: usize) -> Self {
+    pub fn new(settings: &ApiSettings, limits: &Limits) -> Self {
         let known = settings.keys().map(|(service, key)| {
-            let streams = Arc::new(Semaphore::new(streams_per_key));
-            (digest(key), Caller { service: service.cloned(), streams })
+            let hooks = service.map(|name| settings.services[name].hooks.clone());
+            let caller = Caller {
+                service: service.cloned(),
+                streams: Arc::new(Semaphore::new(limits.streams_per_key)),
+                transfers: Arc::new(Semaphore::new(limits.transfers_per_key)),
+                hooks: hooks.unwrap_or_default().into(),
+            };
+            (digest(key), caller)
         });
         Self(known.collect())
     }

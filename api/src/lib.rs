@@ -45,6 +45,7 @@ struct Api {
     body_memory: Arc<Semaphore>,
     parsers: Arc<Semaphore>,
     streams: Arc<Semaphore>,
+    transfers: Arc<Semaphore>,
     stop: CancellationToken,
 }
 
@@ -57,12 +58,13 @@ impl Api {
     ) -> Arc<Self> {
         Arc::new(Self {
             front,
-            keys: auth::Keys::new(&settings, limits.streams_per_key),
+            keys: auth::Keys::new(&settings, &limits),
             public_url: settings.public_url,
             limits,
             body_memory: Arc::new(Semaphore::new(limits.body_memory)),
             parsers: Arc::new(Semaphore::new(limits.parsers)),
             streams: Arc::new(Semaphore::new(limits.streams)),
+            transfers: Arc::new(Semaphore::new(limits.transfers)),
             stop,
         })
     }

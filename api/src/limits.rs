@@ -25,6 +25,11 @@ pub struct Limits {
     /// Each has a thread and a reader of the log.
     pub streams: usize,
     pub streams_per_key: usize,
+    /// Campaigns' stagings and exports together. Each has a thread.
+    pub transfers: usize,
+    pub transfers_per_key: usize,
+    /// For a transfer that makes no progress, since its whole length has no limit.
+    pub idle_timeout: Duration,
 }
 
 impl Default for Limits {
@@ -38,6 +43,9 @@ impl Default for Limits {
             parsers: thread::available_parallelism().map_or(1, NonZero::get),
             streams: 64,
             streams_per_key: 16,
+            transfers: 12,
+            transfers_per_key: 4,
+            idle_timeout: Duration::from_secs(120),
         }
     }
 }

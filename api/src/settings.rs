@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use axum::http::Uri;
 use bellwire_schemas::{Name, Secret};
 use serde::Deserialize;
+use url::{Origin, Url};
 
 #[derive(Clone, Debug)]
 pub struct ApiSettings {
@@ -20,6 +21,32 @@ pub struct ApiSettings {
 pub struct ServiceSettings {
     /// Absent: the service does not use HTTP.
     pub key: Option<Secret>,
+    /// Where its campaigns' webhooks and health URLs may point.
+    #[serde(default)]
+    pub hooks: Vec<HookOrigin>,
+}
+
+/// A scheme, a host and a port.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct HookOrigin(Origin);
+
+impl HookOrigin {
+    pub(crate) fn covers(&self, url: &str) -> bool {
+        Url::parse(url).is_ok_and(|url| url.origin() == self.0)
+    }
+}
+
+impl TryFrom<String> for HookOrigin {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        // A path would look like a limit, and be none.
+        let is_bare = |url: &Url| url.as_str() == url.origin().ascii_serialization() + "/";
+        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let origin = url.filter(is_bare).map(|url| Self(url.origin()));
+        origin.ok_or("expected an origin with no path, such as https://shop.example.com")
+    }
 }
 
 impl ApiSettings {

@@ -18,6 +18,12 @@ pub fn encode<T: Serialize + ?Sized>(record: &T) -> Vec<u8> {
     postcard::to_extend(record, bytes).expect("internal records have sequences of known length")
 }
 
+/// The bytes that a value adds to a record.
+pub fn size(value: &impl Serialize) -> usize {
+    postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default())
+        .expect("as in encode")
+}
+
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, DecodeError> {
     match bytes.split_first() {
         Some((&FORMAT, rest)) => postcard::from_bytes(rest).map_err(|_| DecodeError::Foreign),

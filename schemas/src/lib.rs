@@ -5,6 +5,7 @@ pub mod avro;
 pub mod campaign;
 pub mod internal;
 pub mod json;
+pub mod spreadsheet;
 
 mod batch;
 mod content;

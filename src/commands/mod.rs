@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod campaign;
 mod check;
 mod dev;
 mod init;
@@ -24,6 +25,8 @@ pub enum Command {
     Serve(serve::Serve),
     Sandbox(sandbox::Sandbox),
     Send(send::Send),
+    #[command(subcommand)]
+    Campaign(campaign::Campaign),
     Status(status::Status),
     Receipts(receipts::Receipts),
     Suppress(suppress::Suppress),
@@ -38,6 +41,7 @@ impl Command {
             Self::Serve(command) => command.run(output).await,
             Self::Sandbox(command) => command.run(output).await,
             Self::Send(command) => command.run(output).await,
+            Self::Campaign(command) => command.run(output).await,
             Self::Status(command) => command.run(output).await,
             Self::Receipts(command) => command.run(output).await,
             Self::Suppress(command) => command.run(output).await,

@@ -1,6 +1,7 @@
 //! One file for each resource. Each gives its `routes()`, and their description as `Docs`.
 
 mod caller;
+mod campaigns;
 mod history;
 mod monitoring;
 mod notifications;
@@ -27,6 +28,7 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
             (history::routes(), history::Docs::openapi()),
             (suppressions::routes(), suppressions::Docs::openapi()),
             (receipts::routes(), receipts::Docs::openapi()),
+            (campaigns::routes(), campaigns::Docs::openapi()),
             (caller::routes(), caller::Docs::openapi()),
         ] {
             router = router.merge(routes);

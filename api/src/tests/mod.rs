@@ -30,7 +30,7 @@ const SHOP: &str = "shop-key";
 const AUTH: &str = "auth-key";
 
 fn api_settings(admin: &str, shop: &str, auth: &str) -> ApiSettings {
-    let keyed = |key| ServiceSettings { key: Some(Secret::new(key)) };
+    let keyed = |key| ServiceSettings { key: Some(Secret::new(key)), ..Default::default() };
     let services = [("shop", keyed(shop)), ("auth", keyed(auth)), ("jobs", Default::default())];
     ApiSettings {
         admin_key: Secret::new(admin),

@@ -6,6 +6,12 @@ use bellwire_schemas::{Channel, Name};
 use super::MOST_COLUMNS;
 
 const LONGEST_NAME: usize = 128;
+/// Taken for a variable, a user id would escape its opt-outs without a word. The first found wins.
+const SYNONYMS: [(&str, Column); 3] = [
+    ("userid", Column::User),
+    ("mobile", Column::Address(Channel::Sms)),
+    ("phone", Column::Address(Channel::Sms)),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Column {
@@ -19,6 +25,18 @@ pub enum Column {
 }
 
 impl Column {
+    /// A synonym stands for a field that no column names.
+    pub fn all(names: impl IntoIterator<Item: AsRef<str>>) -> Vec<Self> {
+        let mut columns: Vec<_> = names.into_iter().map(|it| Self::named(it.as_ref())).collect();
+        for (synonym, field) in SYNONYMS {
+            if !columns.contains(&field) {
+                let found = columns.iter_mut().filter(|it| letters(it.name()).eq(synonym.bytes()));
+                found.for_each(|column| *column = field.clone());
+            }
+        }
+        columns
+    }
+
     /// Case and punctuation do not count: `First Name` is `first_name`, and `E-mail` is `email`.
     pub fn named(written: &str) -> Self {
         let is_gap = |c: char| {
@@ -30,9 +48,6 @@ impl Column {
                 name.push('_');
             }
             name.extend(word.chars().flat_map(char::to_lowercase));
-        }
-        fn letters(name: &str) -> impl Iterator<Item = u8> {
-            name.bytes().filter(|byte| *byte != b'_')
         }
         match Self::fields().find(|field| letters(field.name()).eq(letters(&name))) {
             Some(field) => field,
@@ -68,6 +83,10 @@ impl Column {
     pub fn is_recipient(&self) -> bool {
         matches!(self, Self::User | Self::Address(_))
     }
+}
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|byte| *byte != b'_')
 }
 
 /// Refuses columns that are past a limit, or of which two mean the same.

@@ -155,7 +155,7 @@ impl Shapes {
         if let Some(index) = self.known.iter().position(fits) {
             return Ok(&self.known[index].columns);
         }
-        let columns: Vec<_> = keys().map(Column::named).collect();
+        let columns = Column::all(keys());
         self.saw_recipient |= columns.iter().any(Column::is_recipient);
         columns::check(&columns)?;
         self.known.truncate(SHAPES_KEPT - 1);

@@ -55,6 +55,13 @@ pub enum Upload {
     End,
 }
 
+impl Upload {
+    /// Of a body made of frames: the spec, and then uploads. A frame is its length in four bytes,
+    /// high byte first, and then an [internal](crate::internal) record.
+    pub const MEDIA_TYPE: &str = "application/vnd.bellwire.frames";
+    pub const LARGEST_FRAME: usize = 1 << 20;
+}
+
 /// One person of a staged audience. A record of the audiences topic is a list of these: a chunk.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Member {
@@ -110,6 +117,9 @@ pub struct StagingReport {
     pub by_channel: BTreeMap<Channel, u64>,
     #[schema(value_type = BTreeMap<String, u64>)]
     pub by_provider: BTreeMap<Name, u64>,
+    /// How many good rows have a value for each.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub variables: BTreeMap<Name, u64>,
 }
 
 impl StagingReport {

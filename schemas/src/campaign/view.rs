@@ -104,4 +104,7 @@ pub struct ExportRow {
     pub address: Option<String>,
     pub status: Status,
     pub reason: Option<Reason>,
+    pub locale: Option<Name>,
+    pub time_zone: Option<Name>,
+    pub vars: BTreeMap<Name, String>,
 }

@@ -59,7 +59,7 @@ fn export(plant: &Plant, campaign: &Campaign, sink: &Sink) -> Result<()> {
             let page = pages.remove(&Space::Page.key(&[campaign.id, offset])).flatten();
             let page: Page = page.as_deref().map(internal::decode).transpose()?.unwrap_or_default();
             let (suppressions, mut rows) = (plant.mirror.suppressions.read(), Vec::new());
-            for (seat, Member { person, .. }) in (0..).zip(members) {
+            for (seat, Member { person, vars, .. }) in (0..).zip(members) {
                 if person
                     .user
                     .as_ref()
@@ -67,12 +67,17 @@ fn export(plant: &Plant, campaign: &Campaign, sink: &Sink) -> Result<()> {
                 {
                     continue;
                 }
+                // Somebody with no user id is known only by an address, even one not sent to.
+                let known_by = person.endpoints.first().filter(|_| person.user.is_none());
                 let row = |endpoint: Option<&Endpoint>, status, reason| ExportRow {
                     user: person.user.clone(),
-                    channel: endpoint.map(|it| it.address.channel),
-                    address: endpoint.map(|it| it.address.text.clone()),
+                    channel: endpoint.or(known_by).map(|it| it.address.channel),
+                    address: endpoint.or(known_by).map(|it| it.address.text.clone()),
                     status,
                     reason,
+                    locale: person.locale.clone(),
+                    time_zone: person.time_zone.clone(),
+                    vars: vars.iter().cloned().collect(),
                 };
                 let lines = page.lines(seat);
                 rows.extend(lines.iter().map(|line| {

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use bellwire_connectors::log::Outgoing;
 use bellwire_processors::{Pick, Plan, ScopeCache, Selector, campaign::Campaign};
 use bellwire_schemas::{
-    BadRow, Batch, Millis, Name, Person, Reason, Row,
+    BadRow, Batch, Millis, Name, Person, Reason, Rejection, Row,
     campaign::{Action, Audience, Cohort, Member, StagingReport},
+    check_name,
 };
 use futures_util::future::BoxFuture;
 
@@ -15,6 +16,7 @@ use super::{chunks, command, sorter::Sorter};
 use crate::{FrontError, plant::Plant, scan::Scanner};
 
 const BAD_ROWS_KEPT: usize = 100;
+const MOST_VARIABLES: usize = 256;
 const LOOK_UP_AT_ONCE: usize = 50_000;
 const CHUNKS_PER_WRITE: usize = 32;
 /// People whose providers make a rarer mix than these share the last cohort.
@@ -48,8 +50,9 @@ impl Stager {
         old: &Audience,
     ) -> Result<(), FrontError> {
         let mut stager = Self::new(plant.clone(), campaign)?;
-        let StagingReport { rows, bad, bad_rows, .. } = old.report.clone();
-        stager.report = StagingReport { rows, bad, bad_rows, ..StagingReport::default() };
+        let StagingReport { rows, bad, bad_rows, variables, .. } = old.report.clone();
+        stager.report =
+            StagingReport { rows, bad, bad_rows, variables, ..StagingReport::default() };
         let mut scanner = Scanner::new(&*plant.log)?;
         for partition in 0..plant.topics.partitions {
             chunks::scan(&plant, &mut scanner, (old, partition), |_, members| {
@@ -63,12 +66,24 @@ impl Stager {
         match Person::new(to) {
             Ok(person) => {
                 self.report.rows += 1;
+                self.count_variables(&vars);
                 self.add(Member { from_contacts: person.endpoints.is_empty(), person, vars })
             }
             Err(why) => {
                 let field = why.field.trim_start_matches("to").trim_start_matches('.').to_owned();
                 self.add_bad(&BadRow { place, field, problem: why.problem });
                 Ok(())
+            }
+        }
+    }
+
+    fn count_variables(&mut self, vars: &[(Name, String)]) {
+        let counts = &mut self.report.variables;
+        for (name, _) in vars {
+            if let Some(count) = counts.get_mut(name) {
+                *count += 1;
+            } else if counts.len() < MOST_VARIABLES && check_name("", name).is_ok() {
+                counts.insert(name.clone(), 1);
             }
         }
     }
@@ -107,6 +122,12 @@ impl Stager {
 
     /// Only when this succeeds does the campaign have an audience.
     pub fn finish(mut self) -> Result<(), FrontError> {
+        if self.report.rows == self.report.bad {
+            let why =
+                self.report.bad_rows.first().map(|row| format!(": every row is bad, as {row}"));
+            let problem = format_args!("nobody is in it{}", why.unwrap_or_default());
+            return Err(Rejection::invalid("audience", problem).into());
+        }
         let staged_at = Millis::now();
         self.resolve()?;
         let Self { plant, campaign, sorter, report, .. } = self;

@@ -87,7 +87,7 @@ impl Session {
         // Preparing takes one statement only, so the query cannot end the transaction.
         let statement = self.wait(self.client.prepare(query))?;
         let names = || statement.columns().iter().map(tokio_postgres::Column::name);
-        let columns: Vec<_> = names().map(Column::named).collect();
+        let columns = Column::all(names());
         ensure!(columns.iter().any(Column::is_recipient), columns::no_recipient(names()));
         columns::check(&columns)?;
         ensure!(

@@ -26,7 +26,7 @@ struct Line {
 impl Line {
     fn split(record: &Record, delimiter: u8, offset: usize) -> Self {
         let names: Vec<String> = record.names().map(Into::into).collect();
-        let columns: Vec<_> = names.iter().map(|name| Column::named(name)).collect();
+        let columns = Column::all(&names);
         Self {
             offset,
             delimiter,

@@ -4,7 +4,7 @@ mod header;
 mod record;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bellwire_schemas::{Place, Row};
+use bellwire_schemas::{Place, Row, spreadsheet};
 
 use self::record::Record;
 use super::{
@@ -42,7 +42,7 @@ impl Table {
     }
 
     fn as_header(&self) -> Vec<Column> {
-        self.record.names().map(|name| Column::named(&name)).collect()
+        Column::all(self.record.names())
     }
 
     fn adopt(&mut self, columns: Vec<Column>) -> Result<()> {
@@ -58,7 +58,7 @@ impl Table {
         if key.is_empty() || key.iter().any(|byte| byte.is_ascii_digit() || *byte == b'@') {
             return Ok(false);
         }
-        let key = Column::named(&String::from_utf8_lossy(key));
+        let key = Column::all([String::from_utf8_lossy(key)]).remove(0);
         if !key.is_field() && !self.columns.contains(&key) {
             return Ok(false);
         }
@@ -108,13 +108,13 @@ impl Table {
     }
 }
 
-/// Undoes what CSV has no syntax for: a database's null, quotes after a space, and the `="007"`
-/// that keeps a spreadsheet from seeing a number.
+/// Undoes what CSV has no syntax for: a database's null, quotes after a space, and the `="007"` or
+/// `'007` that keeps a spreadsheet from seeing a number.
 fn unwrapped(cell: &str) -> &str {
     match cell.as_bytes() {
         b"NULL" | b"\\N" => "",
         [b' ' | b'=', b'"', .., b'"'] => &cell[2..cell.len() - 1],
-        _ => cell,
+        _ => spreadsheet::unguard(cell),
     }
 }
 
