@@ -8,12 +8,13 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use bellwire_sandbox::{Behaviour, Options, Provider, Sandbox, Script, Tokens};
+use bellwire_sandbox::{Behaviour, Options, Provider, Received, Sandbox, Script, Tokens};
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use http::{HeaderMap, Request, Uri, request::Builder};
 use rustls::{
-    ClientConfig, RootCertStore,
+    ClientConfig, ConfigBuilder, RootCertStore,
+    client::WantsClientCert,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use serde_json::{Value, json};
@@ -62,9 +63,19 @@ fn crypto() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-pub fn http() -> reqwest::Client {
+fn http_builder() -> reqwest::ClientBuilder {
     let _ = crypto().install_default();
-    reqwest::Client::builder().no_proxy().build().unwrap()
+    reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30))
+}
+
+pub fn http() -> reqwest::Client {
+    http_builder().build().unwrap()
+}
+
+pub async fn fetch(request: reqwest::RequestBuilder) -> Reply {
+    let reply = request.send().await.unwrap();
+    let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
+    Reply { status, headers, text: reply.text().await.unwrap() }
 }
 
 pub async fn eventually(condition: impl Fn() -> bool) {
@@ -102,6 +113,31 @@ impl Fixture {
         Self { tokens: sandbox.tokens().unwrap(), sandbox, _dir: dir }
     }
 
+    pub fn behave(&self, provider: Provider, behaviour: Behaviour) {
+        self.set_script(Script::of(provider, behaviour)).unwrap();
+    }
+
+    pub fn ca(&self) -> Vec<u8> {
+        fs::read(&self.apns().ca_file).unwrap()
+    }
+
+    pub fn tls_builder(&self) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(&self.ca()).unwrap()).unwrap();
+        let builder = ClientConfig::builder_with_provider(crypto().into());
+        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots)
+    }
+
+    /// A client that trusts only the sandbox.
+    pub fn https(&self) -> reqwest::Client {
+        let ca = reqwest::Certificate::from_pem(&self.ca()).unwrap();
+        http_builder().tls_certs_only([ca]).build().unwrap()
+    }
+
+    pub fn last(&self) -> Received {
+        self.received().pop().unwrap()
+    }
+
     pub async fn connect(&self, provider: Provider) -> Client {
         self.try_connect(provider, None).await.unwrap()
     }
@@ -122,11 +158,7 @@ impl Fixture {
         server_name: &str,
         identity: Option<Identity>,
     ) -> anyhow::Result<Client> {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(&fs::read(&self.apns().ca_file)?)?)?;
-        let builder = ClientConfig::builder_with_provider(crypto().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots);
+        let builder = self.tls_builder();
         let mut config = match identity {
             Some((certificate, key)) => builder.with_client_auth_cert(vec![certificate], key)?,
             None => builder.with_no_client_auth(),

@@ -1,4 +1,4 @@
-use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt};
+use std::{collections::BTreeSet, fs, net::TcpListener, os::unix::fs::PermissionsExt};
 
 use bellwire_sandbox::{
     Counters, Curve, Options, Page,
@@ -28,15 +28,16 @@ async fn call(
 #[test]
 fn credentials_are_private_and_outlive_a_restart() {
     let dir = tempfile::Builder::new().prefix("odd \"name\\").tempdir().unwrap();
-    let files = ["ca.pem", "ca.key", "AuthKey.p8", "apns.p12", "service-account.key"];
+    let files = ["ca.pem", "ca.key", "AuthKey.p8", "apns.p12", "service-account.key", "vapid.pem"];
     let contents = || files.map(|name| fs::read(dir.path().join(name)).unwrap());
     let first = Sandbox::start(Options::new(dir.path())).unwrap();
     let (before, address) = (contents(), first.address());
     assert!(TcpListener::bind(address).is_err());
+    let secret = first.twilio().auth_token.clone();
     drop(first);
 
     let second = Sandbox::start(Options { listen: address, ..Options::new(dir.path()) }).unwrap();
-    assert_eq!(contents(), before);
+    assert_eq!((contents(), &second.twilio().auth_token), (before, &secret));
     for file in fs::read_dir(dir.path()).unwrap() {
         assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
@@ -48,6 +49,21 @@ fn credentials_are_private_and_outlive_a_restart() {
         config["providers"]["android"]["endpoint"].as_str(),
         Some(second.fcm().endpoint.as_str())
     );
+}
+
+#[test]
+fn the_further_providers_are_tables_in_comments() {
+    let sandbox = Fixture::start();
+    let text = fs::read_to_string(sandbox.sns().ca_file.with_file_name("providers.toml")).unwrap();
+    let providers =
+        |text: &str| text.parse::<toml::Table>().unwrap()["providers"].as_table().unwrap().clone();
+    assert_eq!(providers(&text), providers(sandbox.providers_toml()));
+
+    let uncommented = providers(&text.replace("# Further", "## Further").replace("\n# ", "\n"));
+    let kinds: BTreeSet<_> =
+        uncommented.values().filter_map(|table| table["kind"].as_str()).collect();
+    assert_eq!(kinds, ["apns", "fcm", "smtp", "sns", "twilio", "webhook", "webpush", "wns"].into());
+    assert_eq!(uncommented["mail"]["url"].as_str(), Some(&*sandbox.smtp().url));
 }
 
 #[tokio::test]
@@ -112,6 +128,15 @@ async fn a_bad_script_is_refused_with_its_cause() {
         (rule(json!({"answer": {"status": 42}})), "status must be"),
         (rule(json!({"answer": {"status": 500, "headers": {"a b": "c"}}})), "headers"),
         (rule(json!({"go_away": {"open": 1, "processed": 2}})), "processed must be"),
+        (rule(json!("hang_up")), "hang_up is not for"),
+        (json!({"smtp": {"rules": [{"action": "refuse"}]}}), "smtp: rules[0]: refuse"),
+        (json!({"wns": {"max_streams": 1}}), "wns: max_streams"),
+        (json!({"wns": {"callbacks": {}}}), "wns: callbacks: only"),
+        (json!({"sns": {"callbacks": {"fail_every": 0}}}), "fail_every must be"),
+        (
+            json!({"sns": {"callbacks": {"url": "https://localhost:1/"}}}),
+            "only http URLs on loopback",
+        ),
     ] {
         let (status, text) = call(&sandbox, "PUT", "/script", script).await;
         assert!(status == 400 && text.contains(cause), "{status} {text}");
