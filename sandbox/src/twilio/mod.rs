@@ -107,7 +107,7 @@ impl StandIn for Twilio {
             |text: &str| text.parse().is_ok_and(|seconds| (1..=MAX_VALIDITY_S).contains(&seconds));
         ensure(
             form.get("ValidityPeriod").is_none_or(is_validity),
-            refusal(400, "21624", "Invalid validity period value"),
+            refusal(400, "90007", "Invalid validity period value"),
         )?;
         let is_url =
             |text| Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));

@@ -81,9 +81,8 @@ impl Wns {
             scripted.is_none() && form.get("client_secret") == Some(&self.account.client_secret),
             bad_secret("Invalid client secret."),
         )?;
-        ensure(
-            form.get("scope") == Some(scope),
-            refusal(400, "invalid_scope", "The scope is not valid."),
-        )
+        // Microsoft's own example ends the scope with a slash.
+        let given = form.get("scope").map(|scope| scope.trim_end_matches('/'));
+        ensure(given == Some(scope), refusal(400, "invalid_scope", "The scope is not valid."))
     }
 }

@@ -56,7 +56,7 @@ async fn checks_the_credentials_and_the_form() {
         (("MessagingServiceSid", "MG2"), "400 21701"),
         (("Body", ""), "400 21602"),
         (("Body", &*"a".repeat(1601)), "400 21617"),
-        (("ValidityPeriod", "36001"), "400 21624"),
+        (("ValidityPeriod", "36001"), "400 90007"),
         (("ValidityPeriod", "36000"), "201 null"),
         (("StatusCallback", "/status"), "400 21609"),
     ] {
