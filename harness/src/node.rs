@@ -11,6 +11,7 @@ use crate::{ADMIN_KEY, Client, Process, Ran, Rig, command, eventually, run, wait
 /// A node that is about to start.
 pub struct Launch {
     command: Command,
+    config: PathBuf,
     binary: PathBuf,
     folder: PathBuf,
     name: String,
@@ -18,9 +19,15 @@ pub struct Launch {
 
 impl Launch {
     pub(crate) fn new(rig: &Rig, name: &str) -> Self {
-        let mut command = rig.command(&["serve", "--config"]);
-        command.arg(rig.write_config(name)).stdin(Stdio::null());
-        Self { command, binary: rig.binary.clone(), folder: rig.folder().into(), name: name.into() }
+        let mut command = rig.command(&["serve"]);
+        command.stdin(Stdio::null());
+        let (config, binary) = (rig.write_config(name), rig.binary.clone());
+        Self { command, config, binary, folder: rig.folder().into(), name: name.into() }
+    }
+
+    /// A file to use in place of the rig's configuration.
+    pub fn config(self, path: impl Into<PathBuf>) -> Self {
+        Self { config: path.into(), ..self }
     }
 
     /// As `--roles` takes them: `api,route`.
@@ -45,8 +52,8 @@ impl Launch {
     /// Returns once the node listens.
     #[track_caller]
     pub fn start_unready(self) -> Node {
-        let Self { mut command, binary, folder, name } = self;
-        let mut process = Process::spawn(&mut command, &folder.join(&name));
+        let Self { mut command, config, binary, folder, name } = self;
+        let mut process = Process::spawn(command.arg("--config").arg(config), &folder.join(&name));
         let url = wait_for("the node to listen", || {
             assert_eq!(process.exit_status(), None, "the node {name} did not start");
             Some(process.stdout().strip_prefix("listening on ")?.split_once('\n')?.0.to_owned())

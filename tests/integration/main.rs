@@ -1,0 +1,60 @@
+//! Real `bellwire` processes against the sandbox, on the embedded log and on Kafka.
+//! One scenario a file, judged by what the sandbox received and by receipts.
+
+mod support;
+
+mod commands {
+    mod check_names_what_is_wrong;
+    mod dev_plays_the_examples;
+    mod init_check_serve_send;
+}
+
+mod deliver {
+    mod dead_tokens;
+    mod go_away;
+    mod ignored_streams;
+    mod late_stream_limit;
+    mod only_unregistered_suppresses;
+    mod opt_out_behind_a_throttle;
+    mod outage_outlasts_a_lifetime;
+    mod retry_after;
+    mod stalled_provider;
+    mod urgent_goes_first;
+    mod wrong_credentials_hold;
+}
+
+mod ingress {
+    mod avro_from_a_stock_client;
+    mod bad_records_go_to_dead;
+    mod category_decides_the_lane;
+    mod header_names_are_not_trusted;
+    mod older_and_newer_schemas;
+    mod registry_outage_holds_avro;
+}
+
+mod restarts {
+    mod crash_repeats_little;
+    mod frozen_node_is_fenced;
+    mod load;
+    mod rebalance_repeats_nothing;
+    mod retries_are_durable;
+    mod sigterm_repeats_nothing;
+    mod split_roles;
+}
+
+mod route {
+    mod bulk_is_paced;
+    mod dedupe_survives_rebalances;
+    mod dedupe_survives_restarts;
+    mod every_address_gets_a_receipt;
+    mod first_channel_that_reaches;
+    mod lifetimes;
+    mod opt_outs;
+    mod send_at;
+    mod what_counts_as_a_repeat;
+}
+
+mod store {
+    mod history_is_paged;
+    mod outage_does_not_stop_sending;
+}
