@@ -192,7 +192,16 @@ fn summarise(events: Vec<Event>) -> Option<Notification> {
 /// The standing of each address, and of each person who has none yet.
 fn holding(events: &[Event]) -> impl Iterator<Item = Standing> {
     let mut people: HashMap<_, HashMap<Option<Digest>, Standing>> = HashMap::default();
-    for event in events {
+    // A scheduled request that names only a user is rejected if, when its time comes, the contact
+    // book has no address. That ends its own wait, and no other.
+    let rejected = events.iter().filter(|event| event.standing.status == Status::Rejected);
+    let rejected: HashSet<_> = rejected.map(|event| (event.person(), event.taken_at)).collect();
+    let is_over = |event: &Event| {
+        event.standing.status.is_pending()
+            && event.address.is_none()
+            && rejected.contains(&(event.person(), event.taken_at))
+    };
+    for event in events.iter().filter(|event| !is_over(event)) {
         let addresses = people.entry(event.person()).or_default();
         let standing = addresses.entry(event.address).or_insert(event.standing);
         *standing = event.standing.max(*standing);

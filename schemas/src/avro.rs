@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Read},
+    marker::PhantomData,
     sync::LazyLock,
 };
 
@@ -11,12 +12,14 @@ use apache_avro::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Receipt, Rejection, SendRequest};
+use crate::{Receipt, Rejection, SendRequest, contact::ContactUpdate};
 
 pub const SEND_REQUEST: &str = include_str!("../send_request.avsc");
+pub const CONTACT: &str = include_str!("../contact.avsc");
 pub const RECEIPT: &str = include_str!("../receipt.avsc");
 
 static SEND_REQUEST_SCHEMA: LazyLock<Schema> = LazyLock::new(|| own_schema(SEND_REQUEST));
+static CONTACT_SCHEMA: LazyLock<Schema> = LazyLock::new(|| own_schema(CONTACT));
 static RECEIPT_SCHEMA: LazyLock<Schema> = LazyLock::new(|| own_schema(RECEIPT));
 
 fn own_schema(text: &str) -> Schema {
@@ -41,8 +44,32 @@ fn frame(writer: &GenericDatumWriter, schema_id: u32, datum: &impl Serialize) ->
     bytes
 }
 
-/// Reads requests that were written with one schema.
-pub struct RequestReader {
+/// A record that services write to a public topic.
+pub trait Incoming: DeserializeOwned {
+    const NOUN: &str;
+
+    fn schema() -> &'static Schema;
+}
+
+impl Incoming for SendRequest {
+    const NOUN: &str = "send request";
+
+    fn schema() -> &'static Schema {
+        &SEND_REQUEST_SCHEMA
+    }
+}
+
+impl Incoming for ContactUpdate {
+    const NOUN: &str = "contact update";
+
+    fn schema() -> &'static Schema {
+        &CONTACT_SCHEMA
+    }
+}
+
+/// Reads records that were written with one schema.
+pub struct Reader<R> {
+    record: PhantomData<fn() -> R>,
     direct: GenericDatumReader<'static>,
     resolving: GenericDatumReader<'static>,
     /// Reading straight into the struct is several times quicker, but cannot skip or promote a
@@ -50,10 +77,10 @@ pub struct RequestReader {
     needs_resolving: bool,
 }
 
-impl RequestReader {
+impl<R: Incoming> Reader<R> {
     /// Keep one for each schema id: the parsed schema lives as long as the process.
     pub fn new(writer_schema: &str) -> Result<Self, Rejection> {
-        let ours = &*SEND_REQUEST_SCHEMA;
+        let ours = R::schema();
         let unusable = |why| Rejection::unreadable(format_args!("unusable writer schema: {why}"));
         let theirs = Schema::parse_str(writer_schema).map_err(unusable)?;
         if is_recursive(&theirs, &mut Vec::new()) {
@@ -62,20 +89,21 @@ impl RequestReader {
         let theirs = &*Box::leak(Box::new(theirs));
         let reader = || GenericDatumReader::builder(theirs);
         Ok(Self {
+            record: PhantomData,
             direct: reader().build().map_err(unusable)?,
             resolving: reader().reader_schema(ours).build().map_err(unusable)?,
             needs_resolving: false,
         })
     }
 
-    pub fn read(&mut self, datum: &[u8]) -> Result<SendRequest, Rejection> {
+    pub fn read(&mut self, datum: &[u8]) -> Result<R, Rejection> {
         if !self.needs_resolving
             && let Ok(request) = self.direct.read_deser(&mut &*datum)
         {
             return Ok(request);
         }
         let value = self.resolving.read_value(&mut datum.chain(CutShort)).map_err(|error| {
-            Rejection::unreadable(format_args!("not an Avro send request: {error}"))
+            Rejection::unreadable(format_args!("not an Avro {}: {error}", R::NOUN))
         })?;
         let request = apache_avro::from_value(&value).map_err(|why| Rejection::invalid("", why))?;
         self.needs_resolving = true;

@@ -3,6 +3,7 @@
 pub mod address;
 pub mod avro;
 pub mod campaign;
+pub mod contact;
 pub mod internal;
 pub mod json;
 pub mod spreadsheet;

@@ -48,7 +48,7 @@ impl Person {
         Ok(person)
     }
 
-    fn tidy(&mut self) {
+    pub(crate) fn tidy(&mut self) {
         self.endpoints.sort_by(|a, b| a.address.cmp(&b.address));
         self.endpoints.dedup_by(|a, b| a.address == b.address);
         self.endpoints.truncate(Self::MOST_ADDRESSES);

@@ -154,6 +154,12 @@ impl Rejection {
         Self::new(Reason::InvalidRequest, field, problem)
     }
 
+    /// Names the field as if `to` were the whole record.
+    pub fn within_to(self) -> Self {
+        let field = self.field.strip_prefix("to.").unwrap_or_default().to_owned();
+        Self { field, ..self }
+    }
+
     pub fn unreadable(problem: impl ToString) -> Self {
         Self::new(Reason::Unreadable, "", problem)
     }

@@ -100,14 +100,21 @@ pub struct Entry<'a> {
     id: Owner,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    pub fn new(subject: &'a Subject, outcome: &'a Outcome) -> Self {
+        Self { subject, outcome, id: Owner::id(&subject.service, &subject.id) }
+    }
+
     pub fn filed_under(&self) -> impl Iterator<Item = (Owner, Place)> {
-        let place = |tie| Place::new(self.subject.taken_at, tie);
+        let place = Place::new(self.subject.taken_at, self.outcome.status as u32);
         // A campaign is one id with millions of people.
-        let by_id =
-            self.subject.campaign().is_none().then(|| (self.id, place(self.outcome.status as u32)));
-        let by_user = self.outcome.user.as_ref().map(|it| (Owner::user(it), place(self.id.spread)));
-        by_id.into_iter().chain(by_user)
+        let by_id = self.subject.campaign().is_none().then_some((self.id, place));
+        by_id.into_iter().chain(self.in_history())
+    }
+
+    pub fn in_history(&self) -> Option<(Owner, Place)> {
+        let place = Place::new(self.subject.taken_at, self.id.spread);
+        self.outcome.user.as_ref().map(|user| (Owner::user(user), place))
     }
 
     pub fn body(&self) -> Vec<u8> {

@@ -1,5 +1,7 @@
-//! Delivery state: every outcome of the retention period, found by id or by user.
+//! The state store: every outcome of the retention period, found by id or by user, and the contact
+//! book.
 
+mod book;
 mod cql;
 mod layout;
 mod projection;
@@ -11,8 +13,13 @@ mod tests;
 use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use bellwire_schemas::Report;
+use bellwire_schemas::{
+    Digest, Name, Person, Report,
+    contact::{Card, Edit},
+};
 
+use book::Book;
+pub use book::Shelf;
 use projection::{Projection, Tables};
 pub use settings::StoreSettings;
 
@@ -41,6 +48,26 @@ pub trait Store: Send + Sync {
         limit: usize,
     ) -> Result<Page, StoreError>;
 
+    /// Removes those of these outcomes that name a user, from both kinds of look-up. The same user's
+    /// other outcomes of the same notifications may go with them.
+    async fn unrecord(&self, reports: Arc<[Report]>) -> Result<(), StoreError>;
+
+    /// Removes every outcome that names the user.
+    async fn erase_history(&self, user: &str) -> Result<(), StoreError>;
+
+    /// What the contact book has for each user, in their order.
+    async fn contacts(&self, users: &[Name]) -> Result<Vec<Option<Person>>, StoreError> {
+        let keys = users.iter().map(|user| Digest::of_user(user)).collect();
+        let cards = self.cards(Shelf::Contacts, keys).await?;
+        Ok(cards.into_iter().zip(users).map(|(card, user)| card.into_person(user)).collect())
+    }
+
+    /// One for each key, in their order, with every edit that has returned.
+    async fn cards(&self, shelf: Shelf, keys: Vec<Digest>) -> Result<Vec<Card>, StoreError>;
+
+    /// After a failure some may have been made, and all may be made again.
+    async fn edit(&self, shelf: Shelf, edits: Vec<(Digest, Edit)>) -> Result<(), StoreError>;
+
     async fn ping(&self) -> Result<(), StoreError>;
 }
 
@@ -64,11 +91,14 @@ pub enum StoreError {
 pub async fn open(settings: &StoreSettings, data_dir: &Path) -> anyhow::Result<Arc<dyn Store>> {
     settings.validate()?;
     let retention = settings.retention.0;
-    let tables: Arc<dyn Tables> = match settings.nodes.is_empty() {
-        true => sqlite::Sqlite::open(data_dir, retention).await?,
-        false => cql::Cql::open(settings)?,
+    let (tables, book): (Arc<dyn Tables>, Arc<dyn Book>) = if settings.nodes.is_empty() {
+        let tables = sqlite::Sqlite::open(data_dir, retention).await?;
+        (tables, Arc::new(sqlite::SqliteBook::open(data_dir).await?))
+    } else {
+        let cql = cql::Cql::open(settings)?;
+        (cql.clone(), cql)
     };
-    Ok(Arc::new(Projection { tables, retention }))
+    Ok(Arc::new(Projection { tables, book, retention }))
 }
 
 /// Tests the settings and what they point at, changing nothing. Says in a line what it found.

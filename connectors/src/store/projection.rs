@@ -3,20 +3,29 @@
 use std::{ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use bellwire_schemas::Report;
+use bellwire_schemas::{
+    Digest, Report,
+    contact::{Card, Edit},
+};
 use foldhash::HashSet;
 
 use super::{
     MOST_OUTCOMES, MOST_PER_PAGE, Page, Store, StoreError,
+    book::{Book, Shelf},
     layout::{Owner, Period, Place, Row},
+    settings::LONGEST_RETENTION,
 };
 
 const LONGEST_WRITE: Duration = Duration::from_secs(60);
 const LONGEST_READ: Duration = Duration::from_secs(10);
+const LONGEST_PER_CARD: Duration = Duration::from_millis(1);
 
 #[async_trait]
 pub trait Tables: Send + Sync {
     async fn write(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()>;
+
+    /// As [`Store::unrecord`].
+    async fn remove(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()>;
 
     /// The owner's first `most` rows within `places`, in the order of its index. Among them may be
     /// repeats, and rows of another owner whose digest starts alike.
@@ -32,6 +41,7 @@ pub trait Tables: Send + Sync {
 
 pub struct Projection {
     pub tables: Arc<dyn Tables>,
+    pub book: Arc<dyn Book>,
     pub retention: Duration,
 }
 
@@ -80,6 +90,47 @@ impl Store for Projection {
             }
         })
         .await
+    }
+
+    async fn unrecord(&self, reports: Arc<[Report]>) -> Result<(), StoreError> {
+        let period = Period::ending_now(LONGEST_RETENTION);
+        within(LONGEST_WRITE, self.tables.remove(reports, period)).await
+    }
+
+    async fn erase_history(&self, user: &str) -> Result<(), StoreError> {
+        // Rows outlast a retention that has been shortened.
+        let period = Period::ending_now(LONGEST_RETENTION);
+        let mut places = period.places();
+        within(LONGEST_WRITE, async {
+            loop {
+                let scan = self.tables.scan(Owner::user(user), places.clone(), MOST_OUTCOMES);
+                let mut rows = scan.await?;
+                let cut = rows.get(MOST_OUTCOMES - 1).map(|row| row.place);
+                rows.retain(|row| row.outcome.user.as_deref() == Some(user));
+                // The scan may have stopped inside a notification, so the next one starts there.
+                let again = i64::from(!rows.is_empty());
+                self.tables.remove(reports(rows).into(), period).await?;
+                let Some(cut) = cut else { return Ok(()) };
+                places.end = Place(cut.0 + again);
+            }
+        })
+        .await
+    }
+
+    async fn cards(&self, shelf: Shelf, keys: Vec<Digest>) -> Result<Vec<Card>, StoreError> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let limit = LONGEST_READ + LONGEST_PER_CARD * keys.len() as u32;
+        within(limit, self.book.cards(shelf, keys)).await
+    }
+
+    async fn edit(&self, shelf: Shelf, edits: Vec<(Digest, Edit)>) -> Result<(), StoreError> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let limit = LONGEST_READ + LONGEST_PER_CARD * edits.len() as u32;
+        within(limit, self.book.edit(shelf, edits)).await
     }
 
     async fn ping(&self) -> Result<(), StoreError> {

@@ -11,6 +11,8 @@ use bellwire_schemas::{Secret, Span};
 use serde::Deserialize;
 
 pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// A look-up on CQL asks once for each day.
+pub(super) const LONGEST_RETENTION: Duration = DAY.saturating_mul(400);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -57,8 +59,7 @@ impl StoreSettings {
             "store.keyspace `{keyspace}` must be a small letter, then up to 47 small letters, \
              digits or underscores"
         );
-        // A look-up on CQL asks once for each day.
-        let allowed = Duration::from_secs(1)..=400 * DAY;
+        let allowed = Duration::from_secs(1)..=LONGEST_RETENTION;
         ensure!(allowed.contains(&self.retention.0), "store.retention must be from 1s to 400d");
         ensure!(
             self.username.is_some() == self.password.is_some(),

@@ -96,6 +96,12 @@ fn requests_turned_away_leave_the_original_as_it_was() {
 }
 
 #[test]
+fn a_rejection_ends_the_wait_of_its_own_request_alone() {
+    assert_status([said(Deferred), said(Rejected)], Rejected);
+    assert_status([said(Deferred), said(Rejected).request(1)], Deferred);
+}
+
+#[test]
 fn what_was_said_of_a_person_yields_only_to_their_own_outcomes() {
     assert_status([said(Deferred), said(Failed).to("a")], Failed);
     assert_status([said(Deferred), said(Queued).to("a")], Queued);

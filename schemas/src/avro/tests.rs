@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{Millis, Outcome, Reason, Status, Subject};
 
+type RequestReader = Reader<SendRequest>;
+
 fn datum(schema: &str, record: &Value) -> Vec<u8> {
     LazyLock::force(&SEND_REQUEST_SCHEMA);
     let schema = Schema::parse_str(schema).unwrap();
@@ -26,6 +28,17 @@ fn avro_and_json_give_the_same_request() {
     let mut reader = RequestReader::new(SEND_REQUEST).unwrap();
     let read = reader.read(&datum(SEND_REQUEST, &full_request())).unwrap();
     assert_eq!(read, serde_json::from_value(full_request()).unwrap());
+    assert!(!reader.needs_resolving);
+}
+
+#[test]
+fn avro_and_json_give_the_same_contact_update() {
+    let update = json!({"user": "u", "replace": true, "remove": ["sms"], "fcm": ["t"],
+        "devices": [{"channel": "apns", "address": "ab", "app": "rider"}], "locale": "vi",
+        "registered_at": "2029-01-01T00:00:00Z"});
+    let mut reader = Reader::<ContactUpdate>::new(CONTACT).unwrap();
+    let read = reader.read(&datum(CONTACT, &update)).unwrap();
+    assert_eq!(read, serde_json::from_value(update).unwrap());
     assert!(!reader.needs_resolving);
 }
 

@@ -111,7 +111,7 @@ impl Stager {
             return Ok(());
         }
         let users: Vec<Name> = members.iter().map(|it| it.person.key().into()).collect();
-        let contacts = vec![None; users.len()];
+        let contacts = self.plant.runtime.block_on(self.plant.store.contacts(&users))?;
         for (mut member, contact) in members.into_iter().zip(contacts) {
             member.person.endpoints.clear();
             member.person.absorb(contact.unwrap_or_default());

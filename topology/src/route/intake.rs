@@ -8,11 +8,9 @@ use bellwire_schemas::{
     internal,
 };
 
-use super::{
-    Route,
-    decode::{Claim, Decoded},
-};
+use super::{Route, lookup};
 use crate::{
+    decode::{Claim, Decoded},
     runner::{Desk, Queue},
     topics::RouteGroup,
 };
@@ -91,6 +89,9 @@ impl Route {
         request: Admitted,
         now: Millis,
     ) -> Result<()> {
+        if request.person.endpoints.is_empty() {
+            return lookup::park(desk, &request, now);
+        }
         let subject = request.subject();
         let report = |desk: &mut Desk, status, reason| {
             desk.outbox

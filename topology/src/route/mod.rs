@@ -2,13 +2,12 @@
 //! its input, and parks whatever must wait.
 
 mod credit;
-mod decode;
 mod dispatch;
 mod feed;
 mod intake;
+mod lookup;
 mod release;
 mod turn;
-mod writers;
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,10 +18,9 @@ use bellwire_schemas::{Batch, Lane, Millis, Origin, Source, internal};
 use foldhash::HashMap;
 
 pub use self::feed::READY_EVERY;
-use self::{
-    decode::Decoder, dispatch::Dispatcher, feed::Feeder, release::Release, writers::WriterSchemas,
-};
+use self::{dispatch::Dispatcher, feed::Feeder, lookup::Lookups, release::Release};
 use crate::{
+    decode::{Decoder, WriterSchemas},
     plant::Plant,
     runner::{Desk, Flow, IDLE, Layout, Queue, Stage, Worker},
     topics::RouteGroup,
@@ -55,6 +53,7 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
         plant: shared.clone(),
         group,
         lanes: lanes.clone(),
+        lookups: Lookups::new(bell.clone()),
         decoder: Decoder::new(schemas.clone()),
         dispatcher: Dispatcher::new(shared.clone()),
         feeder: Feeder::new(shared.clone(), bell.clone()),
@@ -70,6 +69,7 @@ struct Route {
     group: RouteGroup,
     /// Of the inputs. The last input holds forwarded requests, and has none.
     lanes: Vec<Lane>,
+    lookups: Lookups,
     decoder: Decoder,
     dispatcher: Dispatcher,
     feeder: Feeder,
@@ -154,14 +154,14 @@ impl Stage for Route {
             sleep = Duration::ZERO;
         }
         sleep = sleep.min(self.take_turns(desk, &active)?);
-        for partition in active {
+        for &partition in &active {
             let now = Millis::now();
             sleep = sleep.min(self.resume(desk, partition, now)?);
             if self.read(desk, partition, now)? {
                 sleep = Duration::ZERO;
             }
         }
-        Ok(sleep)
+        Ok(sleep.min(self.look_up(desk, &active)?))
     }
 
     fn flush(&mut self, desk: &mut Desk) -> Result<()> {

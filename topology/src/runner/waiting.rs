@@ -19,6 +19,11 @@ pub enum Queue {
     Retry(Lane),
     /// Batches that had been released when their campaign was paused.
     Paused(Lane, u64),
+    /// A service's requests that name only a user, until the contact book has answered. They are
+    /// due when they expire.
+    Lookup(Lane, Name),
+    /// Requests that name only a user, until their `send_at`.
+    LookupLater,
 }
 
 /// Traffic that waits in one line, and takes turns with other lines.
@@ -81,13 +86,27 @@ impl State {
         }
         let prefix = queue.prefix();
         let key = self.file.next_key(&prefix, &prefix)?.context("a queue has lost its head")?;
-        match self.file.next_key(&prefix, &key)? {
-            Some(next) => self.heads.insert(queue.clone(), split(&next)?.1),
+        self.withdraw(queue, key)
+    }
+
+    /// The key and the entry that come after the key `after`, or else first. It stays in the queue.
+    pub fn peek(&self, queue: &Queue, after: Option<&[u8]>) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
+        let prefix = queue.prefix();
+        let Some(key) = self.file.next_key(&prefix, after.unwrap_or(&prefix))? else {
+            return Ok(None);
+        };
+        Ok(self.get(&key)?.map(|entry| (key, entry)))
+    }
+
+    /// Removes an entry from anywhere in the queue, if it is still there.
+    pub fn withdraw(&mut self, queue: &Queue, key: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        let (Some(entry), prefix) = (self.get(&key)?, queue.prefix()) else { return Ok(None) };
+        self.set(key, None)?;
+        match self.file.next_key(&prefix, &prefix)? {
+            Some(first) => self.heads.insert(queue.clone(), split(&first)?.1),
             None => self.heads.remove(queue),
         };
-        let entry = self.get(&key)?;
-        self.set(key, None)?;
-        Ok(entry)
+        Ok(Some(entry))
     }
 
     pub(super) fn find_heads(&mut self) -> Result<()> {

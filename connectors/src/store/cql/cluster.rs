@@ -9,11 +9,11 @@ use scylla::{
     },
     cluster::Node,
     policies::load_balancing::{DefaultPolicy, NodeIdentifier, SingleTargetLoadBalancingPolicy},
-    statement::{Consistency, Statement},
+    statement::{Consistency, Statement, prepared::PreparedStatement},
 };
 
 use crate::store::{
-    StoreSettings,
+    Shelf, StoreSettings,
     layout::{self, FORMAT, Index},
     settings::DAY,
 };
@@ -80,6 +80,13 @@ impl Cluster {
 
         let keyspace = format!("\"{}\"", settings.keyspace);
         Ok(Self { session, keyspace, datacenter, local_nodes, settings: settings.clone() })
+    }
+
+    /// For statements that may be repeated.
+    pub async fn prepare(&self, text: String) -> anyhow::Result<PreparedStatement> {
+        let mut statement = self.session.prepare(text).await?;
+        statement.set_is_idempotent(true);
+        Ok(statement)
     }
 
     pub async fn describe(&self) -> anyhow::Result<String> {
@@ -164,7 +171,8 @@ impl Cluster {
         };
         let format = "(part text, version int, PRIMARY KEY (part, version))".to_owned();
         let tables = Index::ALL.map(|index| (table(index), outcomes(index.order())));
-        for (name, shape) in [(FORMAT_TABLE, format)].into_iter().chain(tables) {
+        let shelves = Shelf::ALL.map(|shelf| (shelf.table(), super::book::SHAPE.to_owned()));
+        for (name, shape) in [(FORMAT_TABLE, format)].into_iter().chain(tables).chain(shelves) {
             if !self.has_table(name) {
                 statements.push(format!("CREATE TABLE IF NOT EXISTS {keyspace}.{name} {shape}"));
             }

@@ -3,16 +3,18 @@
 //! A request costs the server about ten times what a row in a batch does. So owners share
 //! partitions, a few hundred for each day, and a window of outcomes becomes one batch for each.
 
+mod batches;
+mod book;
 mod cluster;
 
 use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use bellwire_schemas::{Millis, Report};
-use foldhash::HashMap;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use scylla::{
     client::session_builder::SessionBuilder,
+    serialize::row::SerializeRow,
     statement::{
         batch::{Batch, BatchType},
         prepared::PreparedStatement,
@@ -21,19 +23,17 @@ use scylla::{
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::{
-    StoreSettings,
-    layout::{self, Index, Owner, Period, Place, Row},
+    Shelf, StoreSettings,
+    layout::{self, Entry, Index, Owner, Period, Place, Row},
     projection::Tables,
     settings::DAY,
 };
+use batches::Batches;
 use cluster::Cluster;
 
 /// Users are bucketed by the hash that picks their log partition, and the usual partition counts
 /// divide this. So a worker with one partition in twelve writes to 20 buckets, not to all.
 const BUCKETS_PER_DAY: u32 = 240;
-/// Under ScyllaDB's warning at 128 KiB and Cassandra's refusal at 50, though those are meant for
-/// batches that span partitions.
-const BATCH_BYTES: usize = 40 * 1024;
 const DAYS_READ_AT_ONCE: usize = 32;
 const ROWS_PER_FETCH: i32 = 500;
 
@@ -56,11 +56,14 @@ struct Ready {
     cluster: Cluster,
     /// In the order of [`Index::ALL`].
     statements: Vec<Statements>,
+    /// In the order of [`Shelf::ALL`].
+    shelves: Vec<book::Statements>,
 }
 
 struct Statements {
     insert: PreparedStatement,
     select: PreparedStatement,
+    delete: PreparedStatement,
 }
 
 impl Cql {
@@ -89,19 +92,31 @@ impl Cql {
             for index in Index::ALL {
                 statements.push(Statements::prepare(&cluster, index).await?);
             }
-            Ok(Ready { cluster, statements })
+            let mut shelves = Vec::new();
+            for shelf in Shelf::ALL {
+                shelves.push(book::Statements::prepare(&cluster, shelf).await?);
+            }
+            Ok(Ready { cluster, statements, shelves })
         };
         self.ready.get_or_try_init(|| Box::pin(connect())).await
     }
 
-    async fn send(&self, ready: &Ready, index: Index, rows: Vec<Insert>) -> anyhow::Result<()> {
-        let _slot = self.write_slots.acquire().await?;
-        let insert = &ready.statements[index as usize].insert;
-        let inserts = vec![insert.clone().into(); rows.len()];
-        let mut batch = Batch::new_with_statements(BatchType::Unlogged, inserts);
-        batch.set_is_idempotent(true);
-        ready.cluster.session.batch(&batch, rows).await?;
-        Ok(())
+    async fn send<Values: SerializeRow + Send + Sync>(
+        &self,
+        ready: &Ready,
+        statement: &PreparedStatement,
+        batches: Batches<Values>,
+    ) -> anyhow::Result<()> {
+        let send = |rows: Vec<Values>| async move {
+            let _slot = self.write_slots.acquire().await?;
+            let statements = vec![statement.clone().into(); rows.len()];
+            let mut batch = Batch::new_with_statements(BatchType::Unlogged, statements);
+            batch.set_is_idempotent(true);
+            ready.cluster.session.batch(&batch, rows).await?;
+            Ok(())
+        };
+        let at_once = usize::from(self.settings.write_concurrency.get());
+        stream::iter(batches.finish()).map(Ok).try_for_each_concurrent(at_once, send).await
     }
 }
 
@@ -118,11 +133,11 @@ impl Statements {
             "SELECT position, outcome FROM {table}
              WHERE bucket = ? AND position >= ? AND position < ? LIMIT ?"
         );
-        let insert = cluster.session.prepare(insert).await?;
-        let mut select = cluster.session.prepare(select).await?;
-        select.set_is_idempotent(true);
+        let delete = format!("DELETE FROM {table} WHERE bucket = ? AND position = ?");
+        let (insert, delete) = (cluster.prepare(insert).await?, cluster.prepare(delete).await?);
+        let mut select = cluster.prepare(select).await?;
         select.set_page_size(ROWS_PER_FETCH);
-        Ok(Self { insert, select })
+        Ok(Self { insert, select, delete })
     }
 }
 
@@ -130,12 +145,25 @@ impl Statements {
 impl Tables for Cql {
     async fn write(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()> {
         let ready = self.ready().await?;
-        let batches = tokio::task::spawn_blocking(move || batches(&reports, period)).await?;
-        let at_once = usize::from(self.settings.write_concurrency.get());
-        stream::iter(batches)
-            .map(Ok)
-            .try_for_each_concurrent(at_once, |(index, rows)| self.send(ready, index, rows))
-            .await
+        let inserts = tokio::task::spawn_blocking(move || inserts(&reports, period)).await?;
+        let each = ready.statements.iter().zip(inserts);
+        try_join_all(each.map(|(it, batches)| self.send(ready, &it.insert, batches))).await?;
+        Ok(())
+    }
+
+    async fn remove(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()> {
+        let ready = self.ready().await?;
+        let mut deletes = Index::ALL.map(|_| Batches::default());
+        for entry in layout::entries(&reports, period).filter(|it| it.outcome.user.is_some()) {
+            for (index, bucket, position) in rows(&entry) {
+                deletes[index as usize].push(bucket, (bucket, position), size_of::<Position>());
+            }
+        }
+        // A user's rows go last, since it is by them that a second try finds the others.
+        for (statements, batches) in ready.statements.iter().zip(deletes) {
+            self.send(ready, &statements.delete, batches).await?;
+        }
+        Ok(())
     }
 
     async fn scan(
@@ -144,7 +172,7 @@ impl Tables for Cql {
         places: Range<Place>,
         most: usize,
     ) -> anyhow::Result<Vec<Row>> {
-        let Ready { cluster, statements } = self.ready().await?;
+        let Ready { cluster, statements, .. } = self.ready().await?;
         let mut days: Vec<_> =
             (day(places.start.taken_at())..=day(places.end.taken_at())).collect();
         if owner.index == Index::ByUser {
@@ -186,29 +214,27 @@ fn position(owner: Owner, place: Place, event: [u8; 8]) -> Position {
     position
 }
 
-/// Each batch holds rows of one partition.
-fn batches(reports: &[Report], period: Period) -> Vec<(Index, Vec<Insert>)> {
-    let mut filling: HashMap<_, (usize, Vec<Insert>)> = HashMap::default();
-    let mut batches = Vec::new();
+/// The table, bucket and position of each of an outcome's rows.
+fn rows(entry: &Entry) -> impl Iterator<Item = (Index, i32, Position)> {
+    let event_id = entry.outcome.event_id(entry.subject);
+    let event = std::array::from_fn(|at| event_id.0[at]);
+    entry.filed_under().map(move |(owner, place)| {
+        (owner.index, bucket(owner, day(place.taken_at())), position(owner, place, event))
+    })
+}
+
+/// In the order of [`Index::ALL`].
+fn inserts(reports: &[Report], period: Period) -> [Batches<Insert>; 2] {
+    let mut inserts = Index::ALL.map(|_| Batches::default());
     for entry in layout::entries(reports, period) {
-        let event_id = entry.outcome.event_id(entry.subject);
-        let event = std::array::from_fn(|at| event_id.0[at]);
         // Never zero, which would mean for ever.
         let left = entry.subject.taken_at.min(period.now + DAY).since(period.start);
         let seconds = left.as_secs() as i32 + 1;
         let body = entry.body();
-        for (owner, place) in entry.filed_under() {
-            let bucket = bucket(owner, day(place.taken_at()));
-            let (bytes, rows) = filling.entry((owner.index, bucket)).or_default();
-            rows.push((bucket, position(owner, place, event), body.clone(), seconds));
-            *bytes += size_of::<Position>() + body.len();
-            if *bytes >= BATCH_BYTES {
-                *bytes = 0;
-                batches.push((owner.index, std::mem::take(rows)));
-            }
+        for (index, bucket, position) in rows(&entry) {
+            let (row, bytes) = ((bucket, position, body.clone(), seconds), body.len());
+            inserts[index as usize].push(bucket, row, size_of::<Position>() + bytes);
         }
     }
-    let rest = filling.into_iter().map(|((index, _), (_, rows))| (index, rows));
-    batches.extend(rest.filter(|(_, rows)| !rows.is_empty()));
-    batches
+    inserts
 }

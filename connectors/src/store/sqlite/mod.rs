@@ -4,6 +4,9 @@
 //! appended, and indexed within *segments*: a write touches only the last segment's few megabytes
 //! however large the file is, and a look-up probes each segment once.
 
+mod book;
+mod database;
+
 use std::{
     ops::Range,
     path::Path,
@@ -14,13 +17,14 @@ use std::{
 use anyhow::Context;
 use async_trait::async_trait;
 use bellwire_schemas::{Millis, Report};
-use rusqlite::{
-    Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
-};
-use tokio::{sync::Mutex, task::spawn_blocking};
+use foldhash::HashSet;
+use rusqlite::{OptionalExtension, Transaction, params};
+use tokio::task::spawn_blocking;
 
+pub use self::book::SqliteBook;
+use self::database::{Database, check_format, reader};
 use super::{
-    layout::{self, FORMAT, Owner, Period, Place, Row},
+    layout::{self, Entry, Owner, Period, Place, Row},
     projection::Tables,
 };
 
@@ -29,17 +33,9 @@ pub const FILE: &str = "store.db";
 pub const SEGMENT_ROWS: i64 = 65_536;
 /// A quiet store closes segments by age instead, since only whole ones are trimmed.
 const SEGMENTS_PER_RETENTION: u32 = 30;
-const READERS: usize = 4;
-
-// The log's position is committed once a write returns, so a write must survive a power cut.
-const WRITER: &str = "
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA cache_size = -16000;
-    PRAGMA wal_autocheckpoint = 8000;
-    PRAGMA journal_size_limit = 67108864;";
 
 const SCHEMA: &str = "
+    PRAGMA secure_delete = FAST;
     CREATE TABLE IF NOT EXISTS outcomes (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS lookup (
         owner INTEGER, place INTEGER, outcome INTEGER, PRIMARY KEY (owner, place, outcome)
@@ -52,49 +48,36 @@ const SCHEMA: &str = "
 /// `lookup.owner` is the segment's id, then this many bits of the owner's digest.
 const OWNER_BITS: u32 = 40;
 
-type Shared = Arc<Mutex<Connection>>;
-
 pub struct Sqlite {
-    readers: Vec<Shared>,
-    writer: Shared,
+    database: Database,
     segment_age: Duration,
 }
 
 impl Sqlite {
     pub async fn open(data_dir: &Path, retention: Duration) -> anyhow::Result<Arc<Self>> {
-        let (folder, path) = (data_dir.to_owned(), data_dir.join(FILE));
-        let context = format!("cannot open the store {}", path.display());
-        let segment_age = retention / SEGMENTS_PER_RETENTION;
-        let opened = spawn_blocking(move || {
-            std::fs::create_dir_all(folder)?;
-            let writer = Connection::open(&path)?;
-            check_format(&writer)?;
-            writer.execute_batch(&format!("{WRITER} {SCHEMA} PRAGMA user_version = {FORMAT};"))?;
-            let share = |connection| Arc::new(Mutex::new(connection));
-            let readers = (0..READERS).map(|_| reader(&path).map(share));
-            let readers = readers.collect::<Result<_, _>>()?;
-            anyhow::Ok(Self { readers, writer: share(writer), segment_age })
-        });
-        let store = Arc::new(opened.await?.context(context)?);
-        tokio::spawn(keep_trimmed(Arc::downgrade(&store.writer), retention));
+        let database = Database::open(data_dir, FILE, SCHEMA.to_owned()).await?;
+        let store = Arc::new(Self { database, segment_age: retention / SEGMENTS_PER_RETENTION });
+        tokio::spawn(keep_trimmed(Arc::downgrade(&store), retention));
         Ok(store)
-    }
-
-    fn reader(&self) -> &Shared {
-        let idle = self.readers.iter().find(|reader| reader.try_lock().is_ok());
-        idle.unwrap_or_else(|| &self.readers[fastrand::usize(..READERS)])
     }
 }
 
 pub async fn check(data_dir: &Path) -> anyhow::Result<String> {
-    let path = data_dir.join(FILE);
+    let paths = [FILE, book::FILE].map(|file| data_dir.join(file));
     spawn_blocking(move || {
-        if !path.try_exists()? {
-            return Ok(format!("embedded; {} will be created", path.display()));
+        let mut found = false;
+        for path in &paths {
+            if path.try_exists()? {
+                found = true;
+                let checked = reader(path).map_err(Into::into).and_then(|it| check_format(&it));
+                checked.with_context(|| format!("cannot read the store {}", path.display()))?;
+            }
         }
-        let checked = reader(&path).map_err(Into::into).and_then(|it| check_format(&it));
-        checked.with_context(|| format!("cannot read the store {}", path.display()))?;
-        Ok(format!("embedded, in {}", path.display()))
+        let path = paths[0].display();
+        Ok(match found {
+            true => format!("embedded, in {path}"),
+            false => format!("embedded; {path} will be created"),
+        })
     })
     .await?
 }
@@ -103,7 +86,11 @@ pub async fn check(data_dir: &Path) -> anyhow::Result<String> {
 impl Tables for Sqlite {
     async fn write(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()> {
         let segment_age = self.segment_age;
-        transact(&self.writer, move |to| append(to, &reports, period, segment_age)).await
+        self.database.transact(move |to| Ok(append(to, &reports, period, segment_age)?)).await
+    }
+
+    async fn remove(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()> {
+        self.database.transact(move |from| remove(from, &reports, period)).await
     }
 
     async fn scan(
@@ -121,49 +108,20 @@ impl Tables for Sqlite {
                  ORDER BY place {order} LIMIT ?4
              ) CROSS JOIN outcomes ON outcomes.id = outcome ORDER BY place {order}"
         );
-        run(self.reader(), move |connection| {
-            let values = [owner_bits(owner), places.start.0, places.end.0, most as i64];
-            let decode =
-                |row: &rusqlite::Row| Row::decode(Place(row.get(0)?), row.get_ref(1)?.as_blob()?);
-            connection.prepare_cached(&query)?.query_and_then(values, decode)?.collect()
-        })
-        .await
+        self.database
+            .read(move |connection| {
+                let values = [owner_bits(owner), places.start.0, places.end.0, most as i64];
+                let decode = |row: &rusqlite::Row| {
+                    Row::decode(Place(row.get(0)?), row.get_ref(1)?.as_blob()?)
+                };
+                connection.prepare_cached(&query)?.query_and_then(values, decode)?.collect()
+            })
+            .await
     }
 
     async fn ping(&self) -> anyhow::Result<()> {
-        run(self.reader(), |connection| check_format(connection)).await
+        self.database.read(|connection| check_format(connection)).await
     }
-}
-
-fn reader(path: &Path) -> rusqlite::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    Connection::open_with_flags(path, flags)
-}
-
-fn check_format(connection: &Connection) -> anyhow::Result<()> {
-    layout::refuse_newer(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
-}
-
-/// Callers queue for the connection before taking a thread, so abandoned calls do not pile up.
-async fn run<T: Send + 'static>(
-    connection: &Shared,
-    work: impl FnOnce(&mut Connection) -> anyhow::Result<T> + Send + 'static,
-) -> anyhow::Result<T> {
-    let mut connection = connection.clone().lock_owned().await;
-    spawn_blocking(move || work(&mut connection)).await?
-}
-
-async fn transact<T: Send + 'static>(
-    writer: &Shared,
-    work: impl FnOnce(&Transaction) -> rusqlite::Result<T> + Send + 'static,
-) -> anyhow::Result<T> {
-    run(writer, |connection| {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let done = work(&transaction)?;
-        transaction.commit()?;
-        Ok(done)
-    })
-    .await
 }
 
 /// The top bit tells an id from a user.
@@ -245,17 +203,46 @@ fn append(
     Ok(())
 }
 
+/// Takes out all that each user has of each notification.
+fn remove(from: &Transaction, reports: &[Report], period: Period) -> anyhow::Result<()> {
+    let mut find = from.prepare_cached(&format!(
+        "SELECT segments.id, outcome, body FROM segments CROSS JOIN lookup CROSS JOIN outcomes
+         WHERE owner = (segments.id << {OWNER_BITS} | ?) AND place = ? AND outcomes.id = outcome"
+    ))?;
+    let mut drop_key =
+        from.prepare_cached("DELETE FROM lookup WHERE owner = ? AND place = ? AND outcome = ?")?;
+    let mut drop_outcome = from.prepare_cached("DELETE FROM outcomes WHERE id = ?")?;
+    let mut visited = HashSet::default();
+    for entry in layout::entries(reports, period) {
+        let Some((owner, place)) = entry.in_history() else { continue };
+        if !visited.insert((owner.digest, place)) {
+            continue;
+        }
+        let rows = find.query_map([owner_bits(owner), place.0], |row| row.try_into())?;
+        for (segment, id, body) in rows.collect::<Result<Vec<(i64, i64, Vec<u8>)>, _>>()? {
+            let Row { subject, outcome, .. } = Row::decode(place, &body)?;
+            if outcome.user == entry.outcome.user {
+                for (owner, place) in Entry::new(&subject, &outcome).filed_under() {
+                    drop_key.execute([segment << OWNER_BITS | owner_bits(owner), place.0, id])?;
+                }
+                drop_outcome.execute([id])?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Removes a segment at a time, so that writes get their turn in between.
-async fn keep_trimmed(writer: Weak<Mutex<Connection>>, retention: Duration) {
+async fn keep_trimmed(store: Weak<Sqlite>, retention: Duration) {
     let pause = retention.min(Duration::from_secs(60));
-    while let Some(writer) = writer.upgrade() {
+    while let Some(store) = store.upgrade() {
         let start = Period::ending_now(retention).start;
-        match transact(&writer, move |from| trim_one(from, start)).await {
+        match store.database.transact(move |from| Ok(trim_one(from, start)?)).await {
             Ok(true) => continue,
             Ok(false) => {}
             Err(error) => tracing::warn!("cannot trim the store: {error:#}"),
         }
-        drop(writer);
+        drop(store);
         tokio::time::sleep(pause).await;
     }
 }

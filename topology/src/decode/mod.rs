@@ -1,21 +1,23 @@
-//! Reads a record of a send topic: registry-framed Avro, or JSON.
+//! Reads a record of a public topic: registry-framed Avro, or JSON.
+
+mod writers;
 
 use std::time::Duration;
 
 use bellwire_processors::LARGEST_REQUEST;
 use bellwire_schemas::{
     Name, Reason, Rejection, SendRequest,
-    avro::{self, RequestReader},
+    avro::{self, Incoming, Reader},
     json,
 };
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::writers::{Answer, WriterSchemas};
+use self::writers::Answer;
+pub use self::writers::WriterSchemas;
 
-#[expect(clippy::large_enum_variant, reason = "it is returned and matched, never stored")]
-pub enum Decoded {
-    Request(SendRequest),
+pub enum Decoded<R> {
+    Request(R),
     Rejected(Rejection),
     AwaitsSchema(u32),
 }
@@ -37,12 +39,12 @@ pub struct Claimant {
     pub user: Option<Name>,
 }
 
-pub struct Decoder {
+pub struct Decoder<R = SendRequest> {
     schemas: Option<WriterSchemas>,
-    readers: HashMap<u32, Result<RequestReader, Rejection>>,
+    readers: HashMap<u32, Result<Reader<R>, Rejection>>,
 }
 
-impl Decoder {
+impl<R: Incoming> Decoder<R> {
     /// Usually the registry answers within this, and nothing need be parked.
     const BRIEF_WAIT: Duration = Duration::from_millis(200);
 
@@ -50,7 +52,7 @@ impl Decoder {
         Self { schemas, readers: HashMap::default() }
     }
 
-    pub fn decode(&mut self, bytes: &[u8]) -> Decoded {
+    pub fn decode(&mut self, bytes: &[u8]) -> Decoded<R> {
         if bytes.len() > LARGEST_REQUEST {
             let problem = format_args!("a request is at most {LARGEST_REQUEST} bytes");
             return Decoded::Rejected(Rejection::new(Reason::PayloadTooLarge, "", problem));
@@ -65,7 +67,7 @@ impl Decoder {
         read.map_or_else(Decoded::Rejected, Decoded::Request)
     }
 
-    fn read_avro(&mut self, id: u32, datum: &[u8]) -> Option<Result<SendRequest, Rejection>> {
+    fn read_avro(&mut self, id: u32, datum: &[u8]) -> Option<Result<R, Rejection>> {
         if !self.readers.contains_key(&id) {
             let Some(schemas) = &self.schemas else {
                 return Some(Err(Rejection::unreadable(
@@ -73,7 +75,7 @@ impl Decoder {
                 )));
             };
             match schemas.answer(id, Self::BRIEF_WAIT)? {
-                Answer::Schema(text) => drop(self.readers.insert(id, RequestReader::new(&text))),
+                Answer::Schema(text) => drop(self.readers.insert(id, Reader::new(&text))),
                 Answer::Unknown { .. } => {
                     return Some(Err(Rejection::unreadable(format_args!(
                         "the registry has no schema {id}"
