@@ -117,6 +117,12 @@ impl StateFile {
         Ok(upsert.execute(params![digest.0, until.0, now.0])? == 1)
     }
 
+    pub fn has_seen(&self, digest: Digest, now: Millis) -> Result<bool> {
+        let mut query =
+            self.0.prepare_cached("SELECT 1 FROM seen WHERE digest = ? AND until > ?")?;
+        Ok(query.exists(params![digest.0, now.0])?)
+    }
+
     /// Forgets the digest, unless it has since been remembered for longer.
     pub fn unsee(&self, digest: Digest, until: Millis) -> Result<()> {
         let mut delete =

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bellwire_schemas::{
     ChannelChoice, Content, Digest, Message, Millis, Name, Origin, Person, Reason, Rejection,
-    SendRequest, Subject, check_name,
+    SendRequest, Subject, campaign::LocalTime, check_name,
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,9 @@ pub struct Plan {
     pub message: Message,
     pub channels: Vec<ChannelChoice>,
     pub app: Option<Name>,
+    pub local_time: Option<LocalTime>,
+    /// An earlier channel has been tried.
+    pub falling_back: bool,
 }
 
 /// A request that the rules allow.
@@ -94,7 +97,7 @@ pub fn admit(request: SendRequest, rules: &Rules, arrival: Arrival) -> Result<Ad
     };
     let message = category.message(subject, content, send_at.unwrap_or(arrival.at) + lifetime);
     Ok(Admitted {
-        plan: Plan { message, channels, app },
+        plan: Plan { message, channels, app, ..Plan::default() },
         person,
         send_at,
         dedupe_for: category.dedupe.0,

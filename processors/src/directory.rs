@@ -4,7 +4,7 @@ use bellwire_schemas::{Channel, Endpoint, Name, Person, Reason};
 
 use crate::Plan;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Account {
     name: Name,
     channel: Channel,
@@ -12,7 +12,7 @@ struct Account {
     standby: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Directory(Vec<Account>);
 
 impl Directory {

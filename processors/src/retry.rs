@@ -28,6 +28,8 @@ pub enum Fate {
         until: Millis,
         strike: bool,
     },
+    /// It goes to the channel's other provider.
+    Diverted,
     /// Not tried: it waits for its campaign to be resumed.
     Paused {
         campaign: u64,

@@ -7,6 +7,8 @@ use bellwire_schemas::{
 };
 use serde::Deserialize;
 
+use crate::{Cap, QuietHours, Service};
+
 const HOUR: Duration = Duration::from_secs(3600);
 
 /// A `[categories.NAME]` table.
@@ -21,6 +23,11 @@ pub struct Category {
     pub ttl: Option<Span>,
     pub pace: Option<Rate>,
     pub dedupe: Span,
+    /// Go on to the next channel when one fails for good.
+    pub fallback: bool,
+    /// Go on also when an accepted message is not reported as delivered in this time.
+    pub fallback_after: Option<Span>,
+    pub quiet_hours: Option<QuietHours>,
 }
 
 impl Default for Category {
@@ -33,6 +40,9 @@ impl Default for Category {
             ttl: None,
             pace: None,
             dedupe: Span(24 * HOUR),
+            fallback: true,
+            fallback_after: None,
+            quiet_hours: None,
         }
     }
 }
@@ -58,12 +68,25 @@ impl Category {
     /// With no recipients yet.
     pub fn message(&self, subject: Subject, content: Content, expires_at: Millis) -> Message {
         let (known_at, transactional) = (subject.taken_at, self.transactional);
-        Message { subject, content, transactional, expires_at, known_at, recipients: Vec::new() }
+        Message {
+            subject,
+            content,
+            transactional,
+            expires_at,
+            known_at,
+            yields_at: None,
+            recipients: Vec::new(),
+        }
     }
 
     pub fn pace(&self) -> Rate {
         let default = if self.lane == Lane::Bulk { Rate::per_second(1000.0) } else { Rate::MAX };
         self.pace.unwrap_or(default)
+    }
+
+    /// Transactional categories are exempt.
+    pub fn quiet_hours(&self) -> Option<&QuietHours> {
+        self.quiet_hours.as_ref().filter(|_| !self.transactional)
     }
 
     fn problem(&self) -> Option<&'static str> {
@@ -73,8 +96,10 @@ impl Category {
             Some("channels: name at least one")
         } else if self.lifetime() > Self::LONGEST_TTL {
             Some("ttl: at most 28 days")
+        } else if self.fallback_after.is_some() && !self.fallback {
+            Some("fallback_after: it has no effect with fallback = false")
         } else {
-            None
+            self.quiet_hours.as_ref()?.problem()
         }
     }
 }
@@ -82,23 +107,71 @@ impl Category {
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     categories: BTreeMap<Name, Category>,
+    services: BTreeMap<Name, Service>,
+    caps: BTreeMap<Name, Cap>,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("categories.{name}.{problem}")]
-pub struct BadCategory {
-    pub name: Name,
-    pub problem: &'static str,
+#[error("{table}.{name}.{problem}")]
+pub struct BadRule {
+    table: &'static str,
+    name: Name,
+    problem: &'static str,
+}
+
+fn check<T>(
+    table: &'static str,
+    all: &BTreeMap<Name, T>,
+    problem: impl Fn(&str, &T) -> Option<&'static str>,
+) -> Result<(), BadRule> {
+    let bad = all.iter().find_map(|(name, it)| {
+        Some(BadRule { table, name: name.clone(), problem: problem(name, it)? })
+    });
+    bad.map_or(Ok(()), Err)
+}
+
+/// Whether it can be part of a topic's, a group's or a file's name.
+pub fn is_plain(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
 }
 
 impl Rules {
-    pub fn new(categories: BTreeMap<Name, Category>) -> Result<Self, BadCategory> {
-        for (name, category) in &categories {
-            if let Some(problem) = category.problem() {
-                return Err(BadCategory { name: name.clone(), problem });
-            }
-        }
-        Ok(Self { categories })
+    pub fn new(categories: BTreeMap<Name, Category>) -> Result<Self, BadRule> {
+        check("categories", &categories, |_, category| category.problem())?;
+        Ok(Self { categories, ..Self::default() })
+    }
+
+    pub fn with_services(self, services: BTreeMap<Name, Service>) -> Result<Self, BadRule> {
+        check("services", &services, |name, service| {
+            let problem =
+                "own_topics: the service's name must then be 1 to 64 letters, digits, - or _";
+            (service.own_topics && !is_plain(name)).then_some(problem)
+        })?;
+        Ok(Self { services, ..self })
+    }
+
+    pub fn with_caps(self, caps: BTreeMap<Name, Cap>) -> Result<Self, BadRule> {
+        check("caps", &caps, |_, cap| {
+            cap.categories.iter().find_map(|name| match self.categories.get(name) {
+                None => Some("categories: one of them is not defined"),
+                Some(it) => (it.lane == Lane::Urgent)
+                    .then_some("categories: an urgent category cannot be capped"),
+            })
+        })?;
+        Ok(Self { caps, ..self })
+    }
+
+    pub fn service(&self, name: &str) -> &Service {
+        self.services.get(name).unwrap_or(Service::UNLIMITED)
+    }
+
+    pub fn own_topic_services(&self) -> impl Iterator<Item = &Name> {
+        self.services.iter().filter(|(_, service)| service.own_topics).map(|(name, _)| name)
+    }
+
+    pub fn caps(&self) -> &BTreeMap<Name, Cap> {
+        &self.caps
     }
 
     pub fn categories(&self) -> &BTreeMap<Name, Category> {

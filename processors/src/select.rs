@@ -24,7 +24,7 @@ pub struct Pick {
 impl Selector<'_> {
     /// Replaces `picks` with the addresses of each channel up to the first that has a usable one.
     pub fn select(&mut self, plan: &Plan, person: &Person, picks: &mut Vec<Pick>) {
-        let Plan { message, channels, app } = plan;
+        let Plan { message, channels, app, .. } = plan;
         picks.clear();
         for (tried, choice) in channels.iter().enumerate() {
             for (index, endpoint) in person.endpoints.iter().enumerate() {

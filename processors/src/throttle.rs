@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bellwire_schemas::Rate;
+use bellwire_schemas::{Lane, Rate};
 
 /// Spaces work out evenly at a rate that may change between calls.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,6 +40,8 @@ impl Pacer {
 pub struct Throttle {
     rate: Rate,
     pacer: Pacer,
+    /// For normal and bulk, when the quota is counted over a minute or more.
+    headroom: Pacer,
     slowdown: Option<Slowdown>,
     second_began: Duration,
     sent_this_second: u32,
@@ -54,6 +56,8 @@ struct Slowdown {
 
 impl Throttle {
     const SLACK: Duration = Duration::from_millis(30);
+    /// The rest of such a quota's window is always there for urgent.
+    const NOT_URGENT: f64 = 0.95;
     const GROWTH_EACH_SECOND: f64 = 1.5;
     const SLOWEST_RESUME: f64 = 2.0;
     const RAMP: Duration = Duration::from_secs(40);
@@ -62,6 +66,7 @@ impl Throttle {
         Self {
             rate,
             pacer: Pacer::default(),
+            headroom: Pacer::default(),
             slowdown: None,
             second_began: Duration::ZERO,
             sent_this_second: 0,
@@ -73,12 +78,16 @@ impl Throttle {
         self.rate = rate;
     }
 
-    pub fn wait(&self, now: Duration) -> Duration {
+    pub fn wait(&self, lane: Lane, now: Duration) -> Duration {
+        let headroom = if lane == Lane::Urgent { Duration::ZERO } else { self.headroom.wait(now) };
         let held = self.slowdown.map(|it| it.resume_at.saturating_sub(now));
-        self.pacer.wait(now).max(held.unwrap_or_default())
+        self.pacer.wait(now).max(headroom).max(held.unwrap_or_default())
     }
 
-    pub fn take(&mut self, now: Duration) {
+    pub fn take(&mut self, lane: Lane, now: Duration) {
+        if lane != Lane::Urgent && self.rate.is_windowed() {
+            self.headroom.take(1, self.rate.times(Self::NOT_URGENT), Self::SLACK, now);
+        }
         self.slowdown.take_if(|it| now > it.resume_at + Self::RAMP);
         let ramp = self.slowdown.map_or(f64::INFINITY, |it| {
             let seconds = now.saturating_sub(it.resume_at).as_secs_f64();
@@ -119,9 +128,9 @@ mod tests {
     fn run(throttle: &mut Throttle, from: Duration, seconds: u32, delays: &[u64]) -> Vec<Duration> {
         let (mut now, mut sent, mut delays) = (from, Vec::new(), delays.iter().cycle());
         while now < from + seconds * SECOND {
-            let wait = throttle.wait(now);
+            let wait = throttle.wait(Lane::Bulk, now);
             if wait.is_zero() {
-                throttle.take(now);
+                throttle.take(Lane::Bulk, now);
                 sent.push(now);
             } else {
                 now += wait + Duration::from_millis(*delays.next().unwrap());
@@ -146,6 +155,12 @@ mod tests {
             prop_assert!(sent.windows(allowed + 1).all(|it| it[allowed] - it[0] >= SECOND));
             prop_assert!(sent.len() >= rate * 5 * 99 / 100);
         }
+    }
+
+    #[test]
+    fn bulk_leaves_part_of_a_minutes_quota_to_urgent() {
+        let sent = run(&mut Throttle::new(Rate::per_minute(6000.0)), SECOND, 60, &[1]).len();
+        assert!((5690..5710).contains(&sent), "{sent}");
     }
 
     #[test]

@@ -24,6 +24,11 @@ impl<F: Hash + Eq + Clone> Turns<F> {
         self.served.get(flow).map_or(self.level, |served| self.level.max(*served))
     }
 
+    /// Whether it has had more than the others.
+    pub fn is_ahead(&self, flow: &F) -> bool {
+        self.served.contains_key(flow)
+    }
+
     pub fn served(&mut self, flow: &F, recipients: usize) {
         self.level = self.place(flow);
         self.served.retain(|_, served| *served > self.level);

@@ -180,6 +180,7 @@ struct AvroReceipt<'a> {
     provider_id: Option<&'a str>,
     delivery_tracked: bool,
     segments: Option<i32>,
+    until: Option<i64>,
     at: i64,
 }
 
@@ -203,6 +204,7 @@ impl<'a> From<&'a Receipt> for AvroReceipt<'a> {
             provider_id: receipt.provider_id.as_deref(),
             delivery_tracked: receipt.delivery_tracked,
             segments: receipt.segments.map(i32::from),
+            until: receipt.until.map(|until| until.0),
             at: receipt.at.0,
         }
     }

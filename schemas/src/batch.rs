@@ -29,12 +29,20 @@ pub struct Message {
     pub expires_at: Millis,
     /// When the sender gave the recipients. It is not for anyone erased since.
     pub known_at: Millis,
+    /// If no provider has accepted it by then, it gives way to the person's next channel.
+    pub yields_at: Option<Millis>,
     pub recipients: Vec<Recipient>,
 }
 
 impl Message {
     pub fn for_recipients(&self, recipients: Vec<Recipient>) -> Self {
         Self { subject: self.subject.clone(), content: self.content.clone(), recipients, ..*self }
+    }
+
+    /// Apart from the recipients.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.subject, self.expires_at, &self.content)
+            == (&other.subject, other.expires_at, &other.content)
     }
 
     /// The same on every attempt, so that a device shows a repeat only once.
@@ -66,7 +74,7 @@ impl Subject {
     pub fn campaign_id(&self) -> Option<u64> {
         match self.origin.source {
             Source::Audience { campaign } => Some(campaign),
-            Source::Send(_) => None,
+            Source::Send(_) | Source::OwnSend(_) => None,
         }
     }
 
@@ -90,6 +98,19 @@ pub enum Source {
     Audience {
         campaign: u64,
     },
+    /// A send topic of the subject's service alone.
+    OwnSend(Lane),
+}
+
+impl Source {
+    /// A different one for each source. Campaigns' numbers are random.
+    pub fn number(self) -> u64 {
+        match self {
+            Self::Send(lane) => lane as u64,
+            Self::OwnSend(lane) => lane as u64 + Lane::ALL.len() as u64,
+            Self::Audience { campaign } => campaign,
+        }
+    }
 }
 
 impl Default for Source {
@@ -105,6 +126,7 @@ pub struct Recipient {
     /// In its canonical spelling.
     pub address: String,
     pub registered_at: Option<Millis>,
+    pub time_zone: Option<Name>,
     /// The person's place in the origin record: zero for a request.
     pub seat: u32,
     /// Requests made so far.

@@ -1,9 +1,11 @@
 //! What every node is told: commands, which all fold alike, and signals between workers.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Millis, Name,
+    Channel, Millis, Name,
     campaign::{Act, Action, Totals},
 };
 
@@ -20,20 +22,86 @@ pub enum Command {
         act: Act,
         action: Action,
     },
+    Cancel {
+        act: Act,
+        what: Cancellation,
+    },
+    /// The provider's dead addresses are real until then, however many there are.
+    ConfirmStale {
+        act: Act,
+        provider: Name,
+        until: Millis,
+    },
+}
+
+/// Single events of one service that were taken in between two times.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cancellation {
+    pub service: Name,
+    pub category: Option<Name>,
+    /// Just this request, in whatever category.
+    pub id: Option<Name>,
+    pub since: Millis,
+    pub until: Millis,
+}
+
+impl Cancellation {
+    pub fn covers(&self, service: &str, category: &str) -> bool {
+        self.service == service && self.category.as_ref().is_none_or(|it| it == category)
+    }
+}
+
+/// What one route partition has sent on capped channels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    /// Since the Unix epoch.
+    pub day: i64,
+    /// By service.
+    pub counts: BTreeMap<(Name, Channel), u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Signal {
     /// For each lane, the first offset of a deliver partition that has not been started.
-    Progress { provider: Name, partition: u32, offsets: [u64; 3] },
+    Progress {
+        provider: Name,
+        partition: u32,
+        offsets: [u64; 3],
+    },
     /// The provider asked one worker to wait, and all obey.
-    Hold { provider: Name, until: Millis },
+    Hold {
+        provider: Name,
+        until: Millis,
+    },
     /// `None` once the campaign has been deleted.
-    Tally { campaign: u64, partition: u32, totals: Option<Box<Totals>> },
+    Tally {
+        campaign: u64,
+        partition: u32,
+        totals: Option<Box<Totals>>,
+    },
     /// The audiences whose first chunks a route partition has at hand.
-    Loaded { partition: u32, audiences: Vec<u64>, at: Millis },
+    Loaded {
+        partition: u32,
+        audiences: Vec<u64>,
+        at: Millis,
+    },
     /// A deliver partition's worker has its connections and credentials, or else this problem.
-    Warm { provider: Name, partition: u32, problem: Option<Name>, at: Millis },
+    Warm {
+        provider: Name,
+        partition: u32,
+        problem: Option<Name>,
+        at: Millis,
+    },
+    /// A worker's breaker was open at that time, or with `None` has closed.
+    Down {
+        provider: Name,
+        at: Option<Millis>,
+    },
+    Spent {
+        urgent: bool,
+        partition: u32,
+        spent: Spent,
+    },
 }
 
 impl Signal {
@@ -46,6 +114,8 @@ impl Signal {
             Self::Tally { campaign, partition, .. } => format!("tally/{campaign}/{partition}"),
             Self::Loaded { partition, .. } => format!("loaded/{partition}"),
             Self::Warm { provider, partition, .. } => format!("warm/{provider}/{partition}"),
+            Self::Down { provider, .. } => format!("down/{provider}"),
+            Self::Spent { urgent, partition, .. } => format!("spent/{urgent}/{partition}"),
             Self::Hold { provider, .. } => format!("hold/{provider}"),
         }
     }

@@ -27,7 +27,7 @@ mod verdict;
 
 pub use batch::{Batch, Message, Origin, Recipient, Source, Subject};
 pub use content::{Content, JsonObject};
-pub use control::{Command, Signal};
+pub use control::{Cancellation, Command, Signal, Spent};
 pub use digest::Digest;
 pub use names::{Channel, ChannelChoice, Lane};
 pub use notification::Notification;

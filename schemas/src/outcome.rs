@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Channel, Digest, Millis, Name, Reason, Source, Status, Subject};
+use crate::{Channel, Digest, Millis, Name, Reason, Status, Subject};
 
 /// Outcomes of one message. A record of an outcomes topic is a list of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub struct Outcome {
     pub provider_id: Option<Name>,
     pub delivery_tracked: bool,
     pub segments: Option<u16>,
+    /// When a deferred message is next due.
+    pub until: Option<Millis>,
     pub at: Millis,
 }
 
@@ -59,19 +61,16 @@ impl Outcome {
             provider_id: None,
             delivery_tracked: false,
             segments: None,
+            until: None,
             at,
         }
     }
 
     /// The same for the same event, however often it is read or stored.
     pub fn event_id(&self, subject: &Subject) -> Digest {
-        let source = match subject.origin.source {
-            Source::Send(lane) => lane as u64,
-            Source::Audience { campaign } => campaign,
-        };
         let reason = self.reason.map_or(0, |reason| reason as u64 + 1);
         let numbers = [
-            source,
+            subject.origin.source.number(),
             subject.origin.offset,
             subject.taken_at.0 as u64,
             u64::from(subject.origin.partition) << 32 | u64::from(self.seat),

@@ -5,21 +5,48 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 /// `100/s`, `600000/m`, `5000/h`, or `max` for no limit.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-#[schema(value_type = String, example = "1000/s")]
-pub struct Rate(f64);
+pub struct Rate {
+    count: f64,
+    /// The unit that it was given in.
+    seconds: u16,
+}
+
+impl utoipa::PartialSchema for Rate {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        let text = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
+        text.examples(["1000/s"]).into()
+    }
+}
+
+impl utoipa::ToSchema for Rate {}
+
+const UNITS: [(&str, u16); 3] = [("s", 1), ("m", 60), ("h", 3600)];
 
 impl Rate {
-    pub const MAX: Self = Self(f64::INFINITY);
+    pub const MAX: Self = Self::per_second(f64::INFINITY);
 
     pub const fn per_second(count: f64) -> Self {
-        Self(count)
+        Self { count, seconds: 1 }
+    }
+
+    pub const fn per_minute(count: f64) -> Self {
+        Self { count, seconds: 60 }
     }
 
     /// Infinite for `max`.
     pub const fn each_second(self) -> f64 {
-        self.0
+        self.count / self.seconds as f64
+    }
+
+    pub const fn times(self, factor: f64) -> Self {
+        Self { count: self.count * factor, ..self }
+    }
+
+    /// Whether it is counted over longer than a second, so that it can be spent ahead of time.
+    pub const fn is_windowed(self) -> bool {
+        self.seconds > 1
     }
 }
 
@@ -31,15 +58,10 @@ impl FromStr for Rate {
             return Ok(Self::MAX);
         }
         let parsed = text.split_once('/').and_then(|(count, unit)| {
-            let seconds = match unit.trim() {
-                "s" => 1.0,
-                "m" => 60.0,
-                "h" => 3600.0,
-                _ => return None,
-            };
-            Some(count.trim().parse::<f64>().ok()? / seconds)
+            let (_, seconds) = UNITS.into_iter().find(|(name, _)| *name == unit.trim())?;
+            Some(Self { count: count.trim().parse().ok()?, seconds })
         });
-        parsed.filter(|rate| rate.is_normal() && *rate > 0.0).map(Self).ok_or_else(|| {
+        parsed.filter(|rate| rate.each_second().is_normal() && rate.count > 0.0).ok_or_else(|| {
             format!("`{text}` is not a rate above zero, such as 100/s, 6000/m, 500/h or max")
         })
     }
@@ -47,7 +69,10 @@ impl FromStr for Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self == Self::MAX { f.write_str("max") } else { write!(f, "{}/s", self.0) }
+        match UNITS.into_iter().find(|(_, seconds)| *seconds == self.seconds) {
+            Some((unit, _)) if self.count.is_finite() => write!(f, "{}/{unit}", self.count),
+            _ => f.write_str("max"),
+        }
     }
 }
 

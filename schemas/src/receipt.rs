@@ -33,6 +33,8 @@ pub struct Receipt {
     pub delivery_tracked: bool,
     /// The parts that an SMS is billed as.
     pub segments: Option<u16>,
+    /// When a deferred message is next due.
+    pub until: Option<Millis>,
     pub at: Millis,
 }
 
@@ -56,6 +58,7 @@ impl Receipt {
             provider_id: outcome.provider_id,
             delivery_tracked: outcome.delivery_tracked,
             segments: outcome.segments,
+            until: outcome.until,
             at: outcome.at,
         }
     }

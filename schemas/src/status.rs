@@ -52,6 +52,11 @@ named_enum! {
         AddressMoved = "address_moved",
         Erased = "erased",
         CampaignCancelled = "campaign_cancelled",
+        Cancelled = "cancelled",
+        QuietHours = "quiet_hours",
+        FrequencyCap = "frequency_cap",
+        DailyCap = "daily_cap",
+        DeadWave = "dead_wave",
     }
 }
 
@@ -68,7 +73,7 @@ impl Reason {
             Self::OptedOut => "the person opted out",
             Self::DeadAddress => "the provider says that the address no longer exists",
             Self::LifetimeOver => "its lifetime ended before it could be sent",
-            Self::Scheduled => "it is waiting for its send_at time",
+            Self::Scheduled => "it is waiting for its scheduled time",
             Self::Throttled => "the provider asked for a slower pace",
             Self::ProviderError => "the provider answered with an error of its own",
             Self::ProviderUnreachable => "the provider could not be reached",
@@ -76,6 +81,11 @@ impl Reason {
             Self::AddressMoved => "the device now belongs to another user",
             Self::Erased => "the user was erased",
             Self::CampaignCancelled => "its campaign was cancelled",
+            Self::Cancelled => "it was cancelled before it was sent",
+            Self::QuietHours => "it falls in the person's quiet hours",
+            Self::FrequencyCap => "the person has had as many of these as the cap allows",
+            Self::DailyCap => "the service has used up its daily cap on this channel",
+            Self::DeadWave => "the provider calls nearly every address dead, which needs checking",
             Self::Timeout => "the provider did not answer in time",
             Self::BadAddress => "the provider does not know the address for this app",
             Self::BadPayload => "the provider refuses the content",

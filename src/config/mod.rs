@@ -16,7 +16,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use bellwire_api::{ApiSettings, ServiceSettings};
 use bellwire_connectors::{log::KafkaSettings, providers::ProviderSettings, store::StoreSettings};
-use bellwire_processors::{Category, Rules};
+use bellwire_processors::{Cap, Category, Rules};
 use bellwire_schemas::{Name, Secret};
 use bellwire_topology::Settings;
 use reqwest::Url;
@@ -42,6 +42,8 @@ struct Tables {
     services: BTreeMap<Name, ServiceSettings>,
     #[serde(default)]
     categories: BTreeMap<Name, Category>,
+    #[serde(default)]
+    caps: BTreeMap<Name, Cap>,
     #[serde(default)]
     providers: BTreeMap<Name, ProviderSettings>,
 }
@@ -86,8 +88,10 @@ impl Config {
         let tables = Tables::deserialize(Deserializer::from(document))
             .map_err(|error| places.explain_toml(&error))?;
 
-        let Tables { server, kafka, store, services, categories, providers } = tables;
-        let rules = Rules::new(categories).map_err(|error| places.explain(error.into()))?;
+        let Tables { server, kafka, store, services, categories, caps, providers } = tables;
+        let rules = Rules::new(categories)
+            .and_then(|rules| rules.with_caps(caps))
+            .map_err(|error| places.explain(error.into()))?;
         let admin_key = server.admin_key.with_context(|| {
             format!("{}: server.admin_key is missing; `bellwire init` makes one", path.display())
         })?;

@@ -8,8 +8,8 @@ use bellwire_connectors::{
 };
 use bellwire_processors::{Arrival, LARGEST_REQUEST, admit, fold};
 use bellwire_schemas::{
-    Millis, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Suppression,
-    SuppressionKind, SuppressionRequest, internal,
+    Millis, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Status, Subject,
+    Suppression, SuppressionKind, SuppressionRequest, internal,
 };
 use tokio::sync::mpsc;
 
@@ -58,7 +58,6 @@ pub struct Checked(Outgoing, Acceptance);
 pub struct Front {
     pub(crate) plant: Arc<Plant>,
     stages: Vec<Readiness>,
-    metrics: Metrics,
     recent: Recent,
 }
 
@@ -81,11 +80,11 @@ pub fn check_size(bytes: usize) -> Result<(), Rejection> {
 impl Front {
     pub(crate) fn new(plant: Arc<Plant>, stages: Vec<Readiness>) -> Self {
         let recent = Recent::new(plant.settings.store.retention.0);
-        Self { plant, stages, metrics: Metrics::new(), recent }
+        Self { plant, stages, recent }
     }
 
     pub fn metrics(&self) -> &Metrics {
-        &self.metrics
+        &self.plant.metrics
     }
 
     pub fn check(&self, request: SendRequest) -> Result<Checked, Rejection> {
@@ -94,10 +93,10 @@ impl Front {
         let topics = &self.plant.topics;
         let arrival =
             Arrival { origin: Origin::default(), at: Millis::now(), partitions: topics.partitions };
-        let admitted = admit(request, &self.plant.settings.rules, arrival)?;
+        let admitted = admit(request, &self.plant.rules(), arrival)?;
         let subject = admitted.subject();
         let outgoing = Outgoing {
-            topic: topics.send[subject.lane as usize].clone(),
+            topic: topics.send_topic(Some(&subject.service), subject.lane).clone(),
             partition: subject.home,
             record: Record::new(Some(admitted.person.key().into()), Some(value)),
         };
@@ -115,7 +114,7 @@ impl Front {
         async move {
             from_log(appended).await?;
             for run in accepted.chunk_by(|one, next| one.lane == next.lane) {
-                front.metrics.count_accepted(run[0].lane, run.len());
+                front.metrics().count_accepted(run[0].lane, run.len());
             }
             front.recent.remember(accepted);
             Ok(())
@@ -126,7 +125,7 @@ impl Front {
     pub async fn suppress(&self, request: &SuppressionRequest) -> Result<(), FrontError> {
         if let Some(category) = &request.category {
             // A misspelt category would leave the person subscribed.
-            self.plant.settings.rules.category(category)?;
+            self.plant.rules().category(category)?;
         }
         let entry =
             internal::encode(&Suppression { kind: SuppressionKind::OptOut, at: Millis::now() });
@@ -156,7 +155,21 @@ impl Front {
         id: &str,
     ) -> Result<Option<Notification>, FrontError> {
         let stored = fold::notification(self.plant.store.by_id(service, id).await?);
-        Ok(stored.or_else(|| self.recent.queued(service, id, Millis::now())))
+        let found = stored.or_else(|| self.recent.queued(service, id, Millis::now()));
+        Ok(found.map(|found| self.with_cancellation(found)))
+    }
+
+    /// A waiting request gets its `cancelled` receipt when its turn comes, which may be far off.
+    fn with_cancellation(&self, mut found: Notification) -> Notification {
+        let Notification { service, id, category, taken_at, .. } = found.clone();
+        let subject = Subject { service, id, category, taken_at, ..Subject::default() };
+        if found.status.is_pending()
+            && found.campaign.is_none()
+            && self.plant.mirror.controls.read().is_cancelled(&subject)
+        {
+            (found.status, found.reason) = (Status::Cancelled, Some(Reason::Cancelled));
+        }
+        found
     }
 
     /// A page of notifications, newest first, and the cursor of the next.
@@ -168,7 +181,10 @@ impl Front {
         limit: usize,
     ) -> Result<(Vec<Notification>, Option<String>), FrontError> {
         let page = self.plant.store.by_user(user, service, cursor, limit).await?;
-        Ok((fold::history(page.reports), page.next))
+        Ok((
+            fold::history(page.reports).into_iter().map(|it| self.with_cancellation(it)).collect(),
+            page.next,
+        ))
     }
 
     /// Streams receipts from the log, until the receiver is dropped or the options say to end.

@@ -2,17 +2,39 @@
 
 use std::fmt;
 
-use bellwire_schemas::Lane;
+use bellwire_schemas::{Lane, Status};
 use parking_lot::RwLock;
 use prometheus_client::{
     encoding::text,
-    metrics::{counter::Counter, family::Family},
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::{Metric, Registry},
 };
 
 pub struct Metrics {
     registry: RwLock<Registry>,
     accepted: [Counter; Lane::ALL.len()],
+    outcomes: Labelled<Counter>,
+    lane_stops: Labelled<Counter>,
+    diverted: Labelled<Counter>,
+    down: Labelled<Gauge>,
+    dead_wave: Labelled<Gauge>,
+}
+
+/// Every label's values come from the configuration or from a fixed list.
+type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
+
+pub(crate) struct ProviderMetrics {
+    outcomes: [[Counter; Status::ALL.len()]; Lane::ALL.len()],
+    pub lane_stops: [Counter; Lane::ALL.len()],
+    pub diverted: Counter,
+    pub down: Gauge,
+    pub dead_wave: Gauge,
+}
+
+impl ProviderMetrics {
+    pub fn count(&self, lane: Lane, status: Status) {
+        self.outcomes[lane as usize][status as usize].inc();
+    }
 }
 
 impl Metrics {
@@ -21,7 +43,33 @@ impl Metrics {
         let metrics = Self {
             registry: RwLock::new(Registry::with_prefix("bellwire")),
             accepted: Lane::ALL.map(|lane| by_lane.get_or_create_owned(&[("lane", lane.as_str())])),
+            outcomes: Family::default(),
+            lane_stops: Family::default(),
+            diverted: Family::default(),
+            down: Family::default(),
+            dead_wave: Family::default(),
         };
+        metrics.register(
+            "provider_outcomes",
+            "What became of messages at a provider",
+            metrics.outcomes.clone(),
+        );
+        metrics.register(
+            "lane_stops",
+            "Times that a lane stopped for urgent",
+            metrics.lane_stops.clone(),
+        );
+        metrics.register(
+            "provider_diverted",
+            "Messages handed to the partner provider",
+            metrics.diverted.clone(),
+        );
+        metrics.register("provider_down", "1 while the breaker is open", metrics.down.clone());
+        metrics.register(
+            "provider_dead_wave",
+            "1 while dead addresses are doubted",
+            metrics.dead_wave.clone(),
+        );
         metrics.register("requests_accepted", "Send requests taken in over HTTP", by_lane);
         metrics
     }
@@ -35,6 +83,32 @@ impl Metrics {
     pub fn render(&self) -> Result<String, fmt::Error> {
         let mut page = String::new();
         text::encode(&mut page, &self.registry.read()).map(|()| page)
+    }
+
+    pub(crate) fn provider(&self, name: &str) -> ProviderMetrics {
+        let labels = |more: &[(&'static str, &str)]| {
+            [("provider", name)]
+                .iter()
+                .chain(more)
+                .map(|(key, value)| (*key, (*value).to_owned()))
+                .collect()
+        };
+        ProviderMetrics {
+            outcomes: Lane::ALL.map(|lane| {
+                Status::ALL.map(|status| {
+                    self.outcomes.get_or_create_owned(&labels(&[
+                        ("lane", lane.as_str()),
+                        ("status", status.as_str()),
+                    ]))
+                })
+            }),
+            lane_stops: Lane::ALL.map(|lane| {
+                self.lane_stops.get_or_create_owned(&labels(&[("lane", lane.as_str())]))
+            }),
+            diverted: self.diverted.get_or_create_owned(&labels(&[])),
+            down: self.down.get_or_create_owned(&labels(&[])),
+            dead_wave: self.dead_wave.get_or_create_owned(&labels(&[])),
+        }
     }
 
     pub(crate) fn count_accepted(&self, lane: Lane, requests: usize) {

@@ -14,10 +14,10 @@ use std::{
 use anyhow::{Context, Result};
 use bellwire_connectors::log::{Bell, Isolation, Log, Outgoing, Reader, Record, Topic};
 use bellwire_processors::{
-    Suppressions,
+    Controls, Suppressions,
     campaign::{Campaigns, Refusal},
 };
-use bellwire_schemas::{Command, Digest, Millis, Name, Signal, campaign::Totals, internal};
+use bellwire_schemas::{Command, Digest, Millis, Name, Signal, Spent, campaign::Totals, internal};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
@@ -25,6 +25,8 @@ use tokio::sync::watch;
 use crate::{plant::uptime, topics::Topics};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
+/// A worker that says that its provider is down must say so again within this.
+pub const DOWN_FOR: Duration = Duration::from_secs(10);
 const REFUSALS_KEPT: usize = 4096;
 const PROVE_EVERY: Duration = Duration::from_millis(250);
 
@@ -56,13 +58,26 @@ pub struct Signals {
     pub holds: HashMap<Name, Millis>,
     /// By campaign and partition.
     pub tallies: BTreeMap<(u64, u32), Totals>,
+    down_at: HashMap<Name, Millis>,
+    /// By whether the route group is the urgent one, and partition.
+    pub spent: HashMap<(bool, u32), Spent>,
     pub loaded: HashMap<u32, (Vec<u64>, Millis)>,
     pub warm: HashMap<(Name, u32), (Option<Name>, Millis)>,
 }
 
 impl Signals {
+    pub fn is_down(&self, provider: &str, now: Millis) -> bool {
+        self.down_at.get(provider).is_some_and(|at| now < *at + DOWN_FOR)
+    }
+
     fn apply(&mut self, signal: Signal) {
         match signal {
+            Signal::Down { provider, at } => {
+                self.down_at.insert(provider, at.unwrap_or_default());
+            }
+            Signal::Spent { urgent, partition, spent } => {
+                self.spent.insert((urgent, partition), spent);
+            }
             Signal::Progress { provider, partition, offsets } => {
                 self.progress.insert((provider, partition), offsets);
             }
@@ -96,6 +111,7 @@ pub struct Mirror {
     pub suppressions: RwLock<Suppressions>,
     pub signals: RwLock<Signals>,
     pub campaigns: RwLock<Campaigns>,
+    pub controls: RwLock<Controls>,
     /// The last commands that did not apply, by their nonce.
     refusals: Mutex<VecDeque<(u64, Refusal)>>,
     deployment: OnceLock<Deployment>,
@@ -114,6 +130,7 @@ impl Mirror {
             suppressions: RwLock::default(),
             signals: RwLock::default(),
             campaigns: RwLock::default(),
+            controls: RwLock::default(),
             refusals: Mutex::default(),
             deployment: OnceLock::new(),
             fresh_until: AtomicU64::new(0),
@@ -249,6 +266,10 @@ impl Mirror {
 
     fn obey(&self, command: Command) {
         match command {
+            Command::Cancel { what, .. } => self.controls.write().cancel(what),
+            Command::ConfirmStale { provider, until, .. } => {
+                self.controls.write().confirm_stale(provider, until)
+            }
             Command::Found { deployment: id, secret } => {
                 self.deployment.get_or_init(|| Deployment { id, secret });
             }
@@ -285,6 +306,7 @@ fn follow(weak: &Weak<Mirror>) -> Result<()> {
         }
         if uptime() > tidied + Duration::from_secs(24 * 3600) {
             mirror.suppressions.write().forget_lapsed(Millis::now());
+            mirror.controls.write().forget_lapsed(Millis::now());
             tidied = uptime();
         }
         drop(mirror);

@@ -1,6 +1,7 @@
 //! What all the stages of one process share.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
@@ -9,14 +10,17 @@ use anyhow::Result;
 use bellwire_connectors::{
     links::Links,
     log::{EmbeddedLog, KafkaLog, Log, Reader},
+    providers::Provider,
     registry::Registry,
     state::StateFolder,
     store::{self, Store},
 };
-use bellwire_processors::Directory;
+use bellwire_processors::{Directory, Rules};
+use bellwire_schemas::{Name, Rate};
+use parking_lot::{Mutex, RwLock};
 use tokio::{runtime::Handle, task::spawn_blocking};
 
-use crate::{Settings, mirror::Mirror, topics::Topics};
+use crate::{Metrics, Settings, mirror::Mirror, topics::Topics};
 
 /// The monotonic clock, as the processors take it.
 pub fn uptime() -> Duration {
@@ -24,7 +28,26 @@ pub fn uptime() -> Duration {
     START.elapsed()
 }
 
+/// The settings that can change while the process runs.
+struct Live {
+    rules: Arc<Rules>,
+    quotas: BTreeMap<Name, Rate>,
+}
+
+impl Live {
+    fn of(settings: &Settings) -> Self {
+        let quotas =
+            settings.providers.iter().map(|(name, provider)| (name.clone(), provider.rate()));
+        Self { rules: Arc::new(settings.rules.clone()), quotas: quotas.collect() }
+    }
+}
+
 pub struct Plant {
+    live: RwLock<Live>,
+    /// Providers that have been opened anew, until their senders take them.
+    pub replacements: Mutex<BTreeMap<Name, Box<dyn Provider>>>,
+    pub metrics: Metrics,
+    /// As they were at the start.
     pub settings: Settings,
     pub directory: Directory,
     pub log: Arc<dyn Log>,
@@ -38,6 +61,18 @@ pub struct Plant {
 }
 
 impl Plant {
+    pub fn rules(&self) -> Arc<Rules> {
+        self.live.read().rules.clone()
+    }
+
+    pub fn quota(&self, provider: &str) -> Rate {
+        self.live.read().quotas.get(provider).copied().unwrap_or(Rate::MAX)
+    }
+
+    pub fn take_up(&self, settings: &Settings) {
+        *self.live.write() = Live::of(settings);
+    }
+
     /// In the background, since closing a Kafka client waits for its last fetch.
     pub fn close(&self, reader: Option<Box<dyn Reader>>) {
         if let Some(reader) = reader {
@@ -66,6 +101,9 @@ impl Plant {
         let links = Arc::new(Links::new(deployment.secret, settings.public_url.clone()));
         let runtime = Handle::current();
         Ok(Arc::new(Self {
+            live: RwLock::new(Live::of(&settings)),
+            replacements: Mutex::default(),
+            metrics: Metrics::new(),
             settings,
             directory,
             log,

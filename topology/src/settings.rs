@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, str::FromStr};
 
 use anyhow::{Result, bail, ensure};
 use bellwire_connectors::{log::KafkaSettings, providers::ProviderSettings, store::StoreSettings};
-use bellwire_processors::{Directory, Rules};
+use bellwire_processors::{Directory, Rules, is_plain};
 use bellwire_schemas::Name;
 use url::Url;
 
@@ -24,10 +24,8 @@ impl Settings {
     pub(crate) fn directory(&self) -> Result<Directory> {
         let mut directory = Directory::default();
         for (name, provider) in &self.providers {
-            // It becomes part of topic, group and file names.
-            let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
             ensure!(
-                (1..=64).contains(&name.len()) && name.chars().all(plain),
+                is_plain(name),
                 "providers.{name}: a provider's name is 1 to 64 letters, digits, - or _"
             );
             ensure!(provider.partitions != Some(0), "providers.{name}.partitions: at least 1");
@@ -39,6 +37,12 @@ impl Settings {
                     "providers.{name} and providers.{other} both serve {channel}: give one an `app`, or make it a `standby`"
                 );
             }
+        }
+        for (name, _) in self.providers.iter().filter(|(_, provider)| provider.standby) {
+            ensure!(
+                directory.partner(name).is_some(),
+                "providers.{name}.standby: no main provider has its channel and app"
+            );
         }
         Ok(directory)
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Result, ensure};
 use bellwire_connectors::log::{Log, Topic, TopicSpec};
 use bellwire_processors::DEAD_FOR;
-use bellwire_schemas::{Lane, Name, Rate};
+use bellwire_schemas::{Lane, Name};
 
 use crate::{Settings, tally};
 
@@ -45,7 +45,6 @@ pub struct Outlet {
     pub topics: ByLane,
     pub group: String,
     pub partitions: u32,
-    pub rate: Rate,
 }
 
 #[derive(Debug)]
@@ -53,6 +52,8 @@ pub struct Topics {
     /// Of every topic that is partitioned by person.
     pub partitions: u32,
     pub send: ByLane,
+    /// By service.
+    pub own_send: BTreeMap<Name, ByLane>,
     /// Requests that arrived in the wrong lane or partition, by [`RouteGroup`].
     pub forward: [Topic; 2],
     pub outlets: BTreeMap<Name, Outlet>,
@@ -90,7 +91,7 @@ impl Topics {
                 let fitting = ((rate.each_second() / 100.0) as u32).clamp(1, wanted);
                 let (group, partitions) =
                     (format!("deliver.{name}"), provider.partitions.unwrap_or(fitting));
-                (name.clone(), Outlet { topics: by_lane(&group), group, partitions, rate })
+                (name.clone(), Outlet { topics: by_lane(&group), group, partitions })
             })
             .collect();
 
@@ -107,6 +108,9 @@ impl Topics {
         let topics = Self {
             partitions: counts[0],
             send,
+            own_send: (settings.rules.own_topic_services())
+                .map(|service| (service.clone(), by_lane(&format!("send.{service}"))))
+                .collect(),
             forward: ["forward.urgent".into(), "forward.rest".into()],
             outlets,
             outcomes: by_lane("outcomes"),
@@ -129,8 +133,18 @@ impl Topics {
         Ok(topics)
     }
 
+    /// The service's own, if it has them.
+    pub fn send_topic(&self, service: Option<&str>, lane: Lane) -> &Topic {
+        &service.and_then(|service| self.own_send.get(service)).unwrap_or(&self.send)[lane as usize]
+    }
+
     fn specs(&self) -> Vec<TopicSpec> {
-        let by_person = self.send.iter().chain(&self.forward).chain(&self.outcomes);
+        let by_person = self
+            .send
+            .iter()
+            .chain(self.own_send.values().flatten())
+            .chain(&self.forward)
+            .chain(&self.outcomes);
         let mut specs: Vec<_> = by_person
             .chain([&self.receipts])
             .map(|name| stream(name, self.partitions, 7))

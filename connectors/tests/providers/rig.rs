@@ -216,6 +216,7 @@ pub fn message(content: Value) -> Message {
         transactional: false,
         expires_at: Millis::now() + Duration::from_hours(1),
         known_at: Millis::now(),
+        yields_at: None,
         recipients: vec![recipient(device(0))],
     }
 }

@@ -14,7 +14,7 @@ use bellwire_schemas::{
 };
 
 pub use self::{book::Campaigns, forecast::forecast};
-use crate::{Plan, Rules, check_content, narrow_channels};
+use crate::{Plan, Rules, check_content, narrow_channels, quiet::in_zone};
 
 const GENTLE: Rate = Rate::per_second(1000.0);
 /// Where a ramp to `max` is heading.
@@ -79,6 +79,29 @@ impl Campaign {
 
     pub fn has_started(&self, now: Millis) -> bool {
         self.starts_at().is_some_and(|starts_at| starts_at <= now)
+    }
+
+    fn zones(&self) -> impl Iterator<Item = Option<&str>> {
+        let names = self.audience.iter().flat_map(|audience| audience.report.by_time_zone.keys());
+        names.map(|name| Some(name.as_str()).filter(|name| !name.is_empty()))
+    }
+
+    /// If it has a local time, when that comes in each of its audience's zones.
+    pub fn local_starts(&self) -> impl Iterator<Item = Millis> {
+        self.zones().filter_map(|zone| in_zone(self.spec.local_time.as_ref()?, zone))
+    }
+
+    /// The rule that holds some of its people longest if it starts then, and until when.
+    pub fn longest_hold(&self, rules: &Rules, start: Millis) -> Option<(Millis, &'static str)> {
+        let local = self.local_starts().max().map(|last| (last, "its local time"));
+        let hours = rules.categories().get(&self.spec.category).and_then(|it| it.quiet_hours());
+        let channels = self.audience.iter().flat_map(|audience| audience.report.by_channel.keys());
+        let ends = channels.flat_map(|channel| {
+            self.zones().filter_map(move |zone| hours?.end(*channel, zone, start))
+        });
+        local
+            .max(ends.max().map(|last| (last, "the category's quiet hours")))
+            .filter(|(until, _)| *until > start)
     }
 
     /// Fired, and not everyone has a final status yet.
@@ -162,7 +185,9 @@ impl Campaign {
     /// `None` until it is fired, and if the rules no longer allow it.
     pub fn expires_at(&self, rules: &Rules) -> Option<Millis> {
         let category = rules.permit(&self.spec.service, &self.spec.category).ok()?;
-        Some(self.starts_at()? + category.lifetime_with(self.spec.ttl).ok()?)
+        let start = self.starts_at()?;
+        let last_start = self.local_starts().max().map_or(start, |last| last.max(start));
+        Some(last_start + category.lifetime_with(self.spec.ttl).ok()?)
     }
 
     /// Its message, by the rules as they are now. Each chunk gives it an origin.
@@ -268,6 +293,12 @@ pub fn plan(
     if spec.pace.rate.is_some() && spec.pace.over.is_some() {
         return Err(Rejection::invalid("pace", "give rate or over, and not both"));
     }
+    if spec.local_time.as_ref().is_some_and(|local| in_zone(local, None).is_none()) {
+        return Err(Rejection::invalid(
+            "local_time.default_zone",
+            "expected an IANA name such as Asia/Seoul",
+        ));
+    }
     check_content(content)?;
     let subject = Subject {
         service: service.clone(),
@@ -285,5 +316,7 @@ pub fn plan(
         message,
         channels: narrow_channels(category, spec.channels.clone())?,
         app: spec.app.clone(),
+        local_time: spec.local_time.clone(),
+        falling_back: false,
     })
 }

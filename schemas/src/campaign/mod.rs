@@ -31,6 +31,19 @@ pub struct CampaignSpec {
     pub notice: Option<Span>,
     /// Polled while sending: the campaign slows while it is slow, and waits while it fails.
     pub health_url: Option<String>,
+    /// Once fired, it starts at this time in each recipient's zone, and the lifetime counts from there.
+    pub local_time: Option<LocalTime>,
+}
+
+/// A time on each recipient's own clock.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LocalTime {
+    #[schema(value_type = String, example = "2030-01-31T09:00")]
+    pub at: jiff::civil::DateTime,
+    /// For people who have no time zone.
+    #[schema(value_type = String)]
+    pub default_zone: Name,
 }
 
 /// With neither `rate` nor `over`: the category's pace, or else 1000/s.
@@ -117,6 +130,9 @@ pub struct StagingReport {
     pub by_channel: BTreeMap<Channel, u64>,
     #[schema(value_type = BTreeMap<String, u64>)]
     pub by_provider: BTreeMap<Name, u64>,
+    /// Reachable people by time zone. The empty name is for those who have none.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub by_time_zone: BTreeMap<Name, u64>,
     /// How many good rows have a value for each.
     #[schema(value_type = BTreeMap<String, u64>)]
     pub variables: BTreeMap<Name, u64>,

@@ -128,6 +128,7 @@ impl Create {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
         let remote = self.named.open()?;
         let spec = CampaignSpec {
+            local_time: None,
             service: self.service.unwrap_or_default(),
             category: self.category,
             content: self.message.read()?,

@@ -70,7 +70,7 @@ pub async fn conduct(plant: Weak<Plant>, leading: Arc<AtomicBool>, hooks: Hooks)
                 if is_settled(plant, &campaign, now) {
                     // A failure may be about to fall back to another channel.
                     let may_fall_back =
-                        campaign.plan(&plant.settings.rules).is_ok_and(|it| it.channels.len() > 1);
+                        campaign.plan(&plant.rules()).is_ok_and(|it| it.channels.len() > 1);
                     let since = *settled_since.entry(id).or_insert(now);
                     if !may_fall_back || now.since(since) >= PROBE_EVERY {
                         start(Chore::Finish(id), Box::pin(act(plant.clone(), id, Action::Finish)));
@@ -136,7 +136,7 @@ async fn notify(
 async fn probe(plant: Arc<Plant>, hooks: Hooks, id: u64, url: String) -> Result<()> {
     let (answer, ()) = tokio::join!(hooks.probe(&url, FAILED_ANSWER), sleep(PROBE_EVERY / 4));
     let campaign = current(&plant, id)?;
-    let pace = campaign.pace(&plant.settings.rules).each_second();
+    let pace = campaign.pace(&plant.rules()).each_second();
     let measured = tally::recent_rate(&view::totals(&plant, id), Millis::now());
     let brake = match (&answer, campaign.brake) {
         (Err(_), _) => Some(0.0),

@@ -38,7 +38,7 @@ fn export(plant: &Plant, campaign: &Campaign, sink: &Sink) -> Result<()> {
     let Some(audience) = &campaign.audience else { return Ok(()) };
     let (changelog, prefix) = (topics::changelog(tally::GROUP), Space::Page.key(&[campaign.id]));
     let (plan, unseen) =
-        (campaign.plan(&plant.settings.rules).unwrap_or_default(), view::unseen(campaign));
+        (campaign.plan(&plant.rules()).unwrap_or_default(), view::unseen(campaign));
     let (mut scanner, mut scopes, mut picks) =
         (Scanner::new(&*plant.log)?, ScopeCache::default(), Vec::new());
 

@@ -102,7 +102,7 @@ impl Front {
         mut uploads: mpsc::Receiver<Upload>,
     ) -> Result<CampaignView, FrontError> {
         let plant = self.plant.clone();
-        campaign::plan(&name, &spec, &plant.settings.rules, Millis::now())?;
+        campaign::plan(&name, &spec, &plant.rules(), Millis::now())?;
         for (field, url) in [("webhook", &spec.webhook), ("health_url", &spec.health_url)] {
             if url.as_deref().is_some_and(|url| !hooks::is_callable(url)) {
                 return Err(Rejection::invalid(field, "expected an http or https URL").into());
@@ -187,7 +187,7 @@ impl CampaignHandle {
                 "it cannot be sent within {within}: {limit} makes it take at least {seconds:.1} s"
             )));
         }
-        self.campaign.plan(&self.plant().settings.rules)?;
+        self.campaign.plan(&self.plant().rules())?;
         self.act(Action::Arm).await
     }
 
@@ -199,7 +199,9 @@ impl CampaignHandle {
         {
             return Err(Rejection::invalid("at", "expected a time within the coming year").into());
         }
-        self.campaign.plan(&self.plant().settings.rules)?;
+        self.campaign.plan(&self.plant().rules())?;
+        // With a local time, nothing need happen before it comes in the first zone.
+        let start_at = start_at.or(self.campaign.local_starts().min());
         match self.act(Action::Fire { start_at }).await {
             Err(FrontError::Conflict(why)) => {
                 let view = self.view()?;

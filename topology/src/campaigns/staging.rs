@@ -142,7 +142,7 @@ impl Stager {
 
         let mut writer = Writer {
             plant: &plant,
-            plan: campaign.plan(&plant.settings.rules)?,
+            plan: campaign.plan(&plant.rules())?,
             scopes: ScopeCache::default(),
             picks: Vec::new(),
             audience: Audience { id, staged_at, cohorts: Vec::new(), report },
@@ -212,7 +212,13 @@ impl Writer<'_> {
         report.people += 1;
         report.from_contacts += u64::from(member.from_contacts);
         match (self.picks.is_empty(), opted_out) {
-            (false, _) => report.reachable += 1,
+            (false, _) => {
+                report.reachable += 1;
+                *report
+                    .by_time_zone
+                    .entry(member.person.time_zone.clone().unwrap_or_default())
+                    .or_default() += 1;
+            }
             (true, true) => report.opted_out += 1,
             (true, false) => report.unreachable += 1,
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bellwire_processors::campaign::{Campaign, forecast, tally};
 use bellwire_schemas::{
-    Millis, Rate, Status,
+    Millis, Status,
     campaign::{Audience, CampaignState, CampaignView, Totals},
 };
 
@@ -35,7 +35,7 @@ pub fn unseen(campaign: &Campaign) -> Status {
 }
 
 pub fn view(plant: &Plant, campaign: &Campaign) -> CampaignView {
-    let (now, rules, totals) = (Millis::now(), &plant.settings.rules, totals(plant, campaign.id));
+    let (now, rules, totals) = (Millis::now(), &*plant.rules(), totals(plant, campaign.id));
     let report = campaign.audience.as_ref().map(|audience| &audience.report);
     let people = report.map_or(0, |report| report.people);
     let unseen = unseen(campaign);
@@ -52,19 +52,21 @@ pub fn view(plant: &Plant, campaign: &Campaign) -> CampaignView {
     let pace = campaign.pace(rules);
     let forecast = report.filter(|_| !finished && campaign.cancelled_at.is_none()).map(|report| {
         let left = tally::pending_people(&totals, people) as f64 / people.max(1) as f64;
-        let quota =
-            |name: &_| plant.topics.outlets.get(name).map_or(Rate::MAX, |outlet| outlet.rate);
+        let quota = |name: &bellwire_schemas::Name| plant.quota(name);
         let (started, message) =
             (campaign.has_started(now), campaign.plan(rules).unwrap_or_default().message);
         let lifetime =
             message.expires_at.since(if started { now } else { message.subject.taken_at });
-        forecast(
-            report,
-            left,
-            (pace, campaign.spec.pace.ramp.filter(|_| !started)),
-            quota,
-            lifetime,
-        )
+        let ramp = campaign.spec.pace.ramp.filter(|_| !started);
+        let mut forecast = forecast(report, left, (pace, ramp), quota, lifetime);
+        let start = campaign.starts_at().map_or(now, |start| start.max(now));
+        if let Some((until, rule)) = campaign.longest_hold(rules, start)
+            && until.since(start).as_secs_f64() > forecast.seconds
+        {
+            (forecast.seconds, forecast.limited_by) =
+                (until.since(start).as_secs_f64(), Some(rule.into()));
+        }
+        forecast
     });
     let getting_ready = campaign.wants_readiness(now) && !campaign.has_started(now);
     let not_ready =

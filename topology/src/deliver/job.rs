@@ -26,6 +26,8 @@ pub struct Slot {
     pub recipient: usize,
     /// Among all the job's recipients.
     pub index: usize,
+    /// Times that the provider has turned the request away unread.
+    pub resends: u8,
 }
 
 impl Job {

@@ -2,35 +2,46 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bellwire_processors::{Candidate, Fate, ScopeCache, campaign::Gate};
-use bellwire_schemas::{Channel, Digest, Message, Millis, Reason, Recipient, Status};
+use bellwire_processors::{Candidate, Category, Fate, ScopeCache, campaign::Gate};
+use bellwire_schemas::{Channel, Digest, Fault, Message, Millis, Reason, Recipient, Status};
 
-use crate::mirror::Mirror;
+use crate::plant::Plant;
 
 const STALE_WAIT: Duration = Duration::from_millis(500);
 
 pub struct LastCheck {
-    mirror: Arc<Mirror>,
+    plant: Arc<Plant>,
     channel: Channel,
     scopes: ScopeCache,
 }
 
 impl LastCheck {
-    pub fn new(mirror: Arc<Mirror>, channel: Channel) -> Self {
-        Self { mirror, channel, scopes: ScopeCache::default() }
+    pub fn new(plant: Arc<Plant>, channel: Channel) -> Self {
+        Self { plant, channel, scopes: ScopeCache::default() }
     }
 
     /// What stops the whole message. It is cheap, so it also clears a queue that cannot move.
     pub fn message(&self, message: &Message, now: Millis) -> Option<Fate> {
-        if message.expires_at <= now {
-            return Some(Fate::ended(Status::Expired, Reason::LifetimeOver));
-        }
-        let campaign = message.subject.campaign_id()?;
-        match self.mirror.campaigns.read().gate(campaign, now) {
-            Gate::Open => None,
-            Gate::Shut => Some(Fate::Paused { campaign }),
-            Gate::Cancelled => Some(Fate::ended(Status::Cancelled, Reason::CampaignCancelled)),
-        }
+        let mirror = &self.plant.mirror;
+        let stopped = match message.subject.campaign_id() {
+            Some(campaign) => match mirror.campaigns.read().gate(campaign, now) {
+                Gate::Open => None,
+                Gate::Shut => Some(Fate::Paused { campaign }).filter(|_| now < message.expires_at),
+                Gate::Cancelled => Some(Fate::ended(Status::Cancelled, Reason::CampaignCancelled)),
+            },
+            None => (mirror.controls.read().is_cancelled(&message.subject))
+                .then(|| Fate::ended(Status::Cancelled, Reason::Cancelled)),
+        };
+        let expired = || {
+            (message.expires_at <= now).then(|| Fate::ended(Status::Expired, Reason::LifetimeOver))
+        };
+        let yielded = || {
+            message
+                .yields_at
+                .filter(|at| *at <= now)
+                .map(|_| Fate::ended(Status::Failed, Reason::Timeout))
+        };
+        stopped.or_else(expired).or_else(yielded)
     }
 
     pub fn recipient(
@@ -40,8 +51,8 @@ impl LastCheck {
         now: Millis,
         uptime: Duration,
     ) -> Option<Fate> {
-        let governed = !message.transactional;
-        if (governed || message.subject.campaign_id().is_some()) && !self.mirror.is_fresh(uptime) {
+        let (governed, mirror) = (!message.transactional, &self.plant.mirror);
+        if (governed || message.subject.campaign_id().is_some()) && !mirror.is_fresh(uptime) {
             return Some(Fate::Held { until: now + STALE_WAIT });
         }
         let candidate = Candidate {
@@ -51,7 +62,18 @@ impl LastCheck {
             known_at: message.known_at,
             scopes: governed.then(|| self.scopes.get(&message.subject.category, self.channel)),
         };
-        let forbidden = self.mirror.suppressions.read().forbids(&candidate, now);
-        forbidden.map(|reason| Fate::ended(Status::Suppressed, reason))
+        if let Some(reason) = mirror.suppressions.read().forbids(&candidate, now) {
+            return Some(Fate::ended(Status::Suppressed, reason));
+        }
+
+        let rules = self.plant.rules();
+        let quiet =
+            rules.categories().get(&message.subject.category).and_then(Category::quiet_hours)?;
+        let until = quiet.end(self.channel, recipient.time_zone.as_deref(), now)?;
+        Some(if quiet.expire || until >= message.expires_at {
+            Fate::ended(Status::Expired, Reason::QuietHours)
+        } else {
+            Fate::Deferred { fault: Fault::new(Reason::QuietHours, ""), until, strike: false }
+        })
     }
 }

@@ -3,15 +3,18 @@
 use std::{
     collections::VecDeque,
     sync::{Arc, atomic::Ordering},
+    time::Duration,
 };
 
 use bellwire_connectors::{log::Bell, providers::Payload};
+use bellwire_processors::Pressure;
 use bellwire_schemas::{Fault, Lane};
 
 use super::{
     job::{Job, Slot},
     link::Shared,
 };
+use crate::plant::uptime;
 
 /// While normal and bulk both wait, bulk gets one send in this many.
 const BULK_TURN: u64 = 10;
@@ -29,35 +32,55 @@ pub struct Cursor {
 pub struct Lines {
     lanes: [VecDeque<Cursor>; 3],
     taken: u64,
+    urgent_since: Duration,
     shared: Arc<Shared>,
     stage: Bell,
 }
 
 impl Lines {
     pub fn new(shared: Arc<Shared>, stage: Bell) -> Self {
-        Self { lanes: Default::default(), taken: 0, shared, stage }
+        Self { lanes: Default::default(), taken: 0, urgent_since: Duration::ZERO, shared, stage }
+    }
+
+    fn line(&mut self, lane: Lane) -> &mut VecDeque<Cursor> {
+        if lane == Lane::Urgent && self.lanes[lane as usize].is_empty() {
+            self.urgent_since = uptime();
+        }
+        &mut self.lanes[lane as usize]
     }
 
     pub fn push(&mut self, job: Arc<Job>) {
-        let line = &mut self.lanes[job.lane as usize];
-        line.push_back(Cursor { job, slot: Slot::default(), payload: None, lone: false });
+        self.line(job.lane).push_back(Cursor {
+            job,
+            slot: Slot::default(),
+            payload: None,
+            lone: false,
+        });
     }
 
     pub fn resend(&mut self, job: Arc<Job>, slot: Slot) {
         if !job.is_withdrawn() {
-            self.lanes[job.lane as usize].push_front(Cursor {
-                job,
-                slot,
-                payload: None,
-                lone: true,
-            });
+            self.line(job.lane).push_front(Cursor { job, slot, payload: None, lone: true });
         }
     }
 
-    pub fn next_lane(&self) -> Option<Lane> {
+    /// For how long urgent messages have been waiting without a break.
+    pub fn urgent_wait(&self, clock: Duration) -> Duration {
+        let waiting = !self.lanes[Lane::Urgent as usize].is_empty();
+        if waiting { clock.saturating_sub(self.urgent_since) } else { Duration::ZERO }
+    }
+
+    /// They were built by a provider that has been replaced.
+    pub fn forget_payloads(&mut self) {
+        self.lanes.iter_mut().flatten().for_each(|cursor| cursor.payload = None);
+    }
+
+    pub fn next_lane(&self, pressure: &Pressure) -> Option<Lane> {
         let bulk_first = self.taken.is_multiple_of(BULK_TURN);
         let order = if bulk_first { [Lane::Urgent, Lane::Bulk, Lane::Normal] } else { Lane::ALL };
-        order.into_iter().find(|lane| !self.lanes[*lane as usize].is_empty())
+        order
+            .into_iter()
+            .find(|lane| !self.lanes[*lane as usize].is_empty() && !pressure.is_stopped(*lane))
     }
 
     pub fn head(&mut self, lane: Lane) -> Option<&mut Cursor> {

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use bellwire_connectors::providers::Provider;
 use bellwire_processors::Fate;
 use bellwire_schemas::{Digest, Lane, Millis, Name, Rate};
 use parking_lot::Mutex;
@@ -28,6 +29,7 @@ pub enum Order {
     Hold(Millis),
     /// Open connections and fetch credentials.
     Warm,
+    Replace(Box<dyn Provider>),
 }
 
 pub struct Finished {
@@ -48,6 +50,10 @@ pub struct Shared {
     /// Only a commit clears it, so the wish outlasts a stage that fails before making one.
     pub wants_lease: AtomicBool,
     pub held_until: AtomicI64,
+    pub is_down: AtomicBool,
+    pub in_dead_wave: AtomicBool,
+    /// The channel has another provider, and nobody says that it is down.
+    pub partner_is_up: AtomicBool,
     /// The answer to [`Order::Warm`]: the problem, if there was one.
     pub warmed: Mutex<Option<Option<Name>>>,
 }

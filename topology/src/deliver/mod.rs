@@ -1,6 +1,8 @@
 //! Deliver: one group for each provider. The stage's thread reads batches and commits what became
 //! of them. A second thread, the sender, talks to the provider, and never waits on the log.
 
+mod condition;
+mod herald;
 mod job;
 mod last_check;
 mod line;
@@ -16,20 +18,17 @@ use std::{
 
 use anyhow::{Context, Result};
 use bellwire_connectors::{log::Bell, providers::Provider};
-use bellwire_processors::{
-    batch_size,
-    campaign::{Campaign, Gate},
-};
-use bellwire_schemas::{Batch, Channel, Lane, Millis, Name, Rate, Signal, internal};
+use bellwire_processors::campaign::Gate;
+use bellwire_schemas::{Batch, Channel, Lane, Millis, Name, Signal, internal};
 
 use self::{
+    herald::Herald,
     job::{Begun, Job, Open},
     link::{Link, Order},
     settle::Settlement,
 };
 use crate::{
-    plant::{Plant, uptime},
-    route::READY_EVERY,
+    plant::Plant,
     runner::{Desk, IDLE, Layout, Queue, Space, Stage, State, Worker},
 };
 
@@ -55,34 +54,28 @@ pub fn spawn(
     let bell = Bell::default();
     plant.mirror.watch(bell.clone());
     let link = sender::spawn(name, provider, channel, plant, bell.clone())?;
-    let (shared, name, quota) = (plant.clone(), name.clone(), outlet.rate);
+    let (shared, name) = (plant.clone(), name.clone());
     Worker::spawn(plant, layout, bell, move || Deliver {
         plant: shared.clone(),
         name: name.clone(),
-        quota,
         link: link.clone(),
         open: BTreeMap::new(),
         settlement: Settlement::new(shared.clone(), name.clone(), channel),
         announced: BTreeMap::new(),
-        share: None,
-        held_until: Millis(0),
-        warm_at: Duration::ZERO,
+        herald: Herald::new(shared.clone(), name.clone(), link.clone()),
     })
 }
 
 struct Deliver {
     plant: Arc<Plant>,
     name: Name,
-    quota: Rate,
     link: Link,
     /// By job id.
     open: BTreeMap<u64, Open>,
     settlement: Settlement,
     /// Each partition's positions as route last heard them.
     announced: BTreeMap<u32, [u64; 3]>,
-    share: Option<f64>,
-    held_until: Millis,
-    warm_at: Duration,
+    herald: Herald,
 }
 
 impl Deliver {
@@ -101,7 +94,8 @@ impl Deliver {
 
     /// Keeps the sender supplied for longer than a commit takes. Says how long until a retry is due.
     fn supply(&mut self, desk: &mut Desk, lane: Lane) -> Result<Duration> {
-        let window = (self.quota.each_second() * desk.share() / 2.0).clamp(1.0, 20_000.0) as usize;
+        let window = (self.plant.quota(&self.name).each_second() * desk.share() / 2.0)
+            .clamp(1.0, 20_000.0) as usize;
         let (queue, input, now) = (Queue::Retry(lane), lane as usize, Millis::now());
         let (mut sleep, mut partitions) = (IDLE, desk.active());
         while !partitions.is_empty() {
@@ -141,7 +135,7 @@ impl Deliver {
 
     /// A campaign's parked batches, if it is no longer paused or they can only expire.
     fn resumed(&self, state: &State, lane: Lane, now: Millis) -> Option<Queue> {
-        let (campaigns, rules) = (self.plant.mirror.campaigns.read(), &self.plant.settings.rules);
+        let (campaigns, rules) = (self.plant.mirror.campaigns.read(), &self.plant.rules());
         let can_move = |id| {
             let expires_at = campaigns.get(id).and_then(|campaign| campaign.expires_at(rules));
             campaigns.gate(id, now) != Gate::Shut || expires_at.is_some_and(|end| end <= now)
@@ -150,34 +144,6 @@ impl Deliver {
         queues
             .find(|queue| matches!(queue, Queue::Paused(its, id) if *its == lane && can_move(*id)))
             .cloned()
-    }
-
-    /// Has the sender open its connections while a campaign that needs it is armed, and says so.
-    fn keep_warm(&mut self, desk: &mut Desk) -> Result<()> {
-        let now = Millis::now();
-        let needs_us = |campaign: &&Arc<Campaign>| {
-            let used = campaign
-                .audience
-                .as_ref()
-                .is_some_and(|it| it.report.by_provider.contains_key(&self.name));
-            used && campaign.wants_readiness(now) && !campaign.has_started(now)
-        };
-        if self.plant.mirror.campaigns.read().all().any(|it| needs_us(&it))
-            && uptime() >= self.warm_at
-        {
-            self.warm_at = uptime() + READY_EVERY;
-            self.link.order(Order::Warm)?;
-        }
-        if let Some(problem) = self.link.shared.warmed.lock().take() {
-            if problem.is_some() {
-                self.warm_at = uptime() + IDLE;
-            }
-            for partition in desk.active() {
-                let (provider, problem) = (self.name.clone(), problem.clone());
-                desk.outbox.signal(&Signal::Warm { provider, partition, problem, at: now });
-            }
-        }
-        Ok(())
     }
 
     fn collect(&mut self, desk: &mut Desk) -> Result<()> {
@@ -193,27 +159,8 @@ impl Deliver {
                 self.open.remove(&results[0].job);
             }
         }
-        Ok(())
-    }
-
-    /// Tells the sender of changes in its share, and passes holds between it and the other workers.
-    fn coordinate(&mut self, desk: &mut Desk) -> Result<()> {
-        let share = desk.share();
-        if self.share.replace(share) != Some(share) && share > 0.0 {
-            self.link.order(Order::Rate(Rate::per_second(self.quota.each_second() * share)))?;
-        }
-        let heard = self.plant.mirror.signals.read().holds.get(&self.name).copied();
-        if let Some(until) = heard.filter(|until| *until > self.held_until.max(Millis::now())) {
-            self.held_until = until;
-            self.link.order(Order::Hold(until))?;
-        }
-        let told = Millis(self.link.shared.held_until.load(Ordering::Relaxed));
-        if told > self.held_until && share > 0.0 {
-            self.held_until = told;
-            desk.outbox.signal(&Signal::Hold { provider: self.name.clone(), until: told });
-        }
-        if self.link.shared.wants_lease.load(Ordering::Relaxed) {
-            desk.commit_now();
+        if self.link.shared.in_dead_wave.load(Ordering::Relaxed) {
+            self.settlement.revoke_marks(&mut desk.outbox);
         }
         Ok(())
     }
@@ -230,8 +177,8 @@ impl Deliver {
 impl Stage for Deliver {
     fn adopt(&mut self, desk: &mut Desk, partition: u32) -> Result<()> {
         self.announced.insert(partition, [0; 3]);
-        self.warm_at = Duration::ZERO;
-        self.coordinate(desk)?;
+        self.herald.has_new_partition();
+        self.herald.pass_on(desk)?;
         let state = desk.state(partition)?;
         for key in state.keys(&Space::Open.key(&[]))? {
             let entry = state.get(&key)?.unwrap_or_default();
@@ -248,8 +195,7 @@ impl Stage for Deliver {
         for lane in Lane::ALL {
             sleep = sleep.min(self.supply(desk, lane)?);
         }
-        self.coordinate(desk)?;
-        self.keep_warm(desk)?;
+        self.herald.pass_on(desk)?;
         // Results do not ring: a wake-up for each would cost more than sending it.
         Ok(if self.open.is_empty() { sleep } else { sleep.min(COMMIT_EVERY / 4) })
     }
@@ -264,7 +210,7 @@ impl Stage for Deliver {
 
     fn flush(&mut self, desk: &mut Desk) -> Result<()> {
         self.collect(desk)?;
-        self.settlement.park_retries(desk, batch_size(self.quota))?;
+        self.settlement.flush(desk)?;
         for open in self.open.values_mut() {
             open.save(desk)?;
         }

@@ -15,12 +15,13 @@ use bellwire_connectors::{
     log::Bell,
     providers::{Addressee, Provider},
 };
-use bellwire_processors::{Fate, Health, Throttle, Try, judge};
-use bellwire_schemas::{Channel, Digest, Lane, Millis, Name, Rate, Verdict};
+use bellwire_processors::Fate;
+use bellwire_schemas::{Channel, Digest, Fault, Lane, Millis, Name, Reason, Verdict};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::sync::mpsc;
 
 use super::{
+    condition::Condition,
     job::{Job, Slot},
     last_check::LastCheck,
     line::Lines,
@@ -32,25 +33,27 @@ use crate::plant::{Plant, uptime};
 const BURST: usize = 256;
 /// A queue that cannot move is still looked at this often, for what has expired.
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
+/// A request that is turned away this often in a row waits like any other failure.
+const MOST_RESENDS: u8 = 5;
 
 pub fn spawn(
-    name: &str,
+    name: &Name,
     provider: Box<dyn Provider>,
     channel: Channel,
-    plant: &Plant,
+    plant: &Arc<Plant>,
     stage: Bell,
 ) -> Result<Link> {
     let (orders, inbox) = mpsc::unbounded_channel();
     let shared = Arc::new(Shared::default());
     let sender = Sender {
         provider,
-        name: name.into(),
+        retired: Vec::new(),
+        name: name.clone(),
         channel,
         links: plant.links.clone(),
         lines: Lines::new(shared.clone(), stage.clone()),
-        last_check: LastCheck::new(plant.mirror.clone(), channel),
-        throttle: Throttle::new(Rate::MAX),
-        health: Health::default(),
+        last_check: LastCheck::new(plant.clone(), channel),
+        condition: Condition::new(plant, name, shared.clone()),
         lease_until: Duration::ZERO,
         warming: false,
         in_flight: FuturesUnordered::new(),
@@ -60,7 +63,7 @@ pub fn spawn(
     };
     // One thread for the requests and their connections spares a wake-up across threads for each.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let span = tracing::error_span!("provider", name);
+    let span = tracing::error_span!("provider", %name);
     thread::Builder::new().name(format!("send.{name}")).spawn(move || {
         span.in_scope(|| runtime.block_on(tokio::task::coop::unconstrained(sender.run(inbox))));
     })?;
@@ -89,13 +92,14 @@ impl Future for InFlight {
 
 struct Sender {
     provider: Box<dyn Provider>,
+    /// Replaced ones, whose connections may still carry requests.
+    retired: Vec<Box<dyn Provider>>,
     name: Name,
     channel: Channel,
     links: Arc<Links>,
     lines: Lines,
     last_check: LastCheck,
-    throttle: Throttle,
-    health: Health,
+    condition: Condition,
     lease_until: Duration,
     warming: bool,
     in_flight: FuturesUnordered<InFlight>,
@@ -139,9 +143,15 @@ impl Sender {
             Order::Warm => self.warming = true,
             Order::Purge => self.lines.purge(),
             Order::Lease { until } => self.lease_until = until,
-            Order::Rate(rate) => self.throttle.set_rate(rate),
+            Order::Rate(rate) => self.condition.throttle.set_rate(rate),
             Order::Hold(until) => {
-                self.throttle.back_off(uptime() + until.since(Millis::now()), uptime())
+                self.condition.throttle.back_off(uptime() + until.since(Millis::now()), uptime())
+            }
+            Order::Replace(provider) => {
+                tracing::info!("the provider has new settings");
+                self.retired.push(std::mem::replace(&mut self.provider, provider));
+                self.lines.forget_payloads();
+                self.condition.forgive();
             }
         }
     }
@@ -162,14 +172,21 @@ impl Sender {
         while let Poll::Ready(Some((Some(ticket), verdict))) = self.in_flight.poll_next_unpin(cx) {
             self.conclude(ticket, verdict, true);
         }
+        if self.in_flight.is_empty() {
+            self.retired.clear();
+        }
     }
 
     /// Sends what it can. Says how long to wait before trying again, if anything is left.
     fn dispatch(&mut self, cx: &mut Context<'_>) -> Option<Duration> {
+        let clock = uptime();
+        self.condition.note_urgent_wait(self.lines.urgent_wait(clock), clock);
         for _ in 0..BURST {
-            let lane = self.lines.next_lane()?;
+            let Some(lane) = self.lines.next_lane(&self.condition.pressure) else {
+                return self.condition.pressure.stops_any().then_some(LOOK_AGAIN);
+            };
             if let Err(wait) = self.try_head(cx, lane)
-                && !Lane::ALL.into_iter().any(|lane| self.clear_head(lane, Millis::now()))
+                && !Lane::ALL.into_iter().any(|lane| self.clear_head(lane, Millis::now(), true))
             {
                 return Some(wait);
             }
@@ -177,26 +194,26 @@ impl Sender {
         Some(Duration::ZERO)
     }
 
-    /// Drops the head of the lane if it is not to be sent, whatever the provider's state.
-    fn clear_head(&mut self, lane: Lane, now: Millis) -> bool {
+    /// Deals with the head of the lane if it is not to be sent here, whatever the provider's state.
+    fn clear_head(&mut self, lane: Lane, now: Millis, blocked: bool) -> bool {
         let Some(cursor) = self.lines.head(lane) else { return false };
         if cursor.job.is_withdrawn() {
             self.lines.purge();
             return true;
         }
-        let Some(fate) = self.last_check.message(cursor.job.at(cursor.slot).0, now) else {
+        let (message, _) = cursor.job.at(cursor.slot);
+        // A message that is next to be the probe is kept for that.
+        let shut_out = blocked && !self.condition.health.wait(uptime()).is_zero();
+        let fate = self.last_check.message(message, now);
+        let Some(fate) = fate.or_else(|| self.condition.way_round(message).filter(|_| shut_out))
+        else {
             return false;
         };
-        if let Some(ticket) = self.take_head(lane, now) {
+        if let Some(ticket) = self.ticket(lane, now) {
+            self.lines.pass(lane);
             self.finish(ticket, fate, false, now);
         }
         true
-    }
-
-    fn take_head(&mut self, lane: Lane, now: Millis) -> Option<Ticket> {
-        let ticket = self.ticket(lane, now)?;
-        self.lines.pass(lane);
-        Some(ticket)
     }
 
     fn ticket(&mut self, lane: Lane, sent_at: Millis) -> Option<Ticket> {
@@ -208,7 +225,7 @@ impl Sender {
     /// Deals with the recipient at the head of the lane, or says how long it must wait.
     fn try_head(&mut self, cx: &mut Context<'_>, lane: Lane) -> Result<(), Duration> {
         let clock = uptime();
-        let wait = self.throttle.wait(clock).max(self.health.wait(clock));
+        let wait = self.condition.throttle.wait(lane, clock).max(self.condition.health.wait(clock));
         if !wait.is_zero() {
             return Err(wait);
         }
@@ -219,42 +236,42 @@ impl Sender {
             return Err(LOOK_AGAIN);
         }
         let now = Millis::now();
-        if self.clear_head(lane, now) {
+        if self.clear_head(lane, now, false) {
             return Ok(());
         }
         let (Some(ticket), Some(cursor)) = (self.ticket(lane, now), self.lines.head(lane)) else {
             return Ok(());
         };
         let (message, recipient) = ticket.job.at(ticket.slot);
-
         if let Some(fate) =
             self.last_check.recipient((message, recipient), ticket.address, now, clock)
         {
+            self.lines.pass(lane);
             self.finish(ticket, fate, false, now);
-        } else {
-            match (cursor.payload.get_or_insert_with(|| self.provider.prepare(message)), ready) {
-                (Err(fault), _) => {
-                    let verdict = Verdict::Refused(fault.clone());
-                    self.conclude(ticket, verdict, false);
-                }
-                (Ok(_), Err(verdict)) => {
-                    self.health.note_try(clock);
-                    // Before concluding, which may put the recipient back at the head.
-                    self.lines.pass(lane);
-                    self.conclude(ticket, verdict, false);
-                    return Ok(());
-                }
-                (Ok(payload), Ok(())) => {
-                    self.throttle.take(clock);
-                    self.health.note_try(clock);
-                    let (provider, channel, links) = (&*self.name, self.channel, &*self.links);
-                    let to = Addressee { message, recipient, provider, channel, links };
-                    let reply = self.provider.send(payload, &to, now);
-                    self.in_flight.push(InFlight { reply, ticket: Some(ticket) });
-                }
-            }
+            return Ok(());
         }
+
+        let sent = match cursor.payload.get_or_insert_with(|| self.provider.prepare(message)) {
+            Err(fault) => Err(Verdict::Refused(fault.clone())),
+            Ok(payload) => {
+                self.condition.health.note_try(clock);
+                ready.map(|()| {
+                    self.condition.throttle.take(lane, clock);
+                    let (provider, channel, links) = (&*self.name, self.channel, &*self.links);
+                    self.provider.send(
+                        payload,
+                        &Addressee { message, recipient, provider, channel, links },
+                        now,
+                    )
+                })
+            }
+        };
+        // Before concluding, which may put the recipient back at the head.
         self.lines.pass(lane);
+        match sent {
+            Ok(reply) => self.in_flight.push(InFlight { reply, ticket: Some(ticket) }),
+            Err(verdict) => self.conclude(ticket, verdict, false),
+        }
         Ok(())
     }
 
@@ -266,37 +283,17 @@ impl Sender {
         leased
     }
 
-    fn conclude(&mut self, ticket: Ticket, verdict: Verdict, attempted: bool) {
-        let (now, clock, was_down) = (Millis::now(), uptime(), self.health.is_down());
-        self.health.note_reply(&verdict, clock);
-        match (&verdict, was_down, self.health.is_down()) {
-            (Verdict::Throttle { fault, wait }, ..) => {
-                self.throttle.back_off(clock + *wait, clock);
-                if self.shared.held_until.fetch_max((now + *wait).0, Ordering::Relaxed) < now.0 {
-                    tracing::warn!(detail = %fault.detail, "the provider asks for a pause of {wait:?}");
-                }
-            }
-            (Verdict::Misconfigured(fault), false, _) => {
-                tracing::error!(detail = %fault.detail, "the provider refuses its settings: messages are held");
-            }
-            (_, false, true) => {
-                tracing::error!(last = ?verdict, "the provider is down: messages are held")
-            }
-            (_, true, false) => tracing::info!("the provider is back"),
-            _ => {}
+    fn conclude(&mut self, ticket: Ticket, mut verdict: Verdict, attempted: bool) {
+        if verdict == Verdict::Resend && ticket.slot.resends >= MOST_RESENDS {
+            let fault = Fault::new(Reason::ProviderError, "the request keeps being turned away");
+            verdict = Verdict::Retry { fault, not_before: None };
         }
-
-        let (message, recipient) = ticket.job.at(ticket.slot);
-        let attempt = Try {
-            recipient,
-            sent_at: ticket.sent_at,
-            expires_at: message.expires_at,
-            standing: self.health.standing(clock),
-            jitter: fastrand::f64(),
-        };
-        match judge(verdict, attempt, now) {
+        let now = Millis::now();
+        match self.condition.conclude(verdict, ticket.job.at(ticket.slot), ticket.sent_at, now) {
             Some(fate) => self.finish(ticket, fate, attempted, now),
-            None => self.lines.resend(ticket.job, ticket.slot),
+            None => self
+                .lines
+                .resend(ticket.job, Slot { resends: ticket.slot.resends + 1, ..ticket.slot }),
         }
     }
 

@@ -1,16 +1,18 @@
-//! Turns the sender's results into outcomes, dead marks and parked retries.
+//! Turns the sender's results into outcomes, dead marks, parked retries and batches for the standby.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::Result;
-use bellwire_processors::{Batcher, Fate};
+use anyhow::{Context, Result};
+use bellwire_connectors::log::Record;
+use bellwire_processors::{Batcher, Fate, Provisional, batch_size};
 use bellwire_schemas::{
-    Acceptance, Channel, Fault, Message, Millis, Name, Outcome, Reason, Recipient, Status,
+    Acceptance, Channel, Fault, Lane, Message, Millis, Name, Outcome, Reason, Recipient, Status,
     SuppressionKind, Target, internal,
 };
 
 use super::{job::Open, link::Finished};
 use crate::{
+    metrics::ProviderMetrics,
     plant::Plant,
     runner::{Desk, Outbox, Queue},
 };
@@ -18,22 +20,33 @@ use crate::{
 /// Retries that are due this close together share a batch.
 const RETRY_GRAIN_MS: i64 = 200;
 
+/// Where a recipient goes who is not finished with.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Onward {
+    Parked(Queue, Millis),
+    Partner(Lane),
+}
+
 pub struct Settlement {
     plant: Arc<Plant>,
     provider: Name,
     channel: Channel,
-    /// By partition, queue and due time.
-    retries: BTreeMap<(u32, Queue, Millis), Vec<Message>>,
+    /// By partition.
+    onward: BTreeMap<(u32, Onward), Vec<Message>>,
+    marks: Provisional,
+    metrics: ProviderMetrics,
 }
 
 impl Settlement {
     pub fn new(plant: Arc<Plant>, provider: Name, channel: Channel) -> Self {
-        Self { plant, provider, channel, retries: BTreeMap::new() }
+        let (metrics, marks) = (plant.metrics.provider(&provider), Provisional::default());
+        Self { plant, provider, channel, onward: BTreeMap::new(), marks, metrics }
     }
 
     pub fn record(&mut self, outbox: &mut Outbox, open: &Open, result: &Finished) {
         let (message, recipient) = open.job.at(result.slot);
-        let attempts = recipient.attempts.saturating_add(result.attempted.into());
+        let (lane, attempts) =
+            (open.job.lane, recipient.attempts.saturating_add(result.attempted.into()));
         let outcome = |status, fault: Option<&Fault>| Outcome {
             seat: recipient.seat,
             target: Some(Target {
@@ -45,75 +58,107 @@ impl Settlement {
             attempt: attempts,
             ..Outcome::new(recipient.user.clone(), status, fault.map(|it| it.reason), result.at)
         };
-        let subject = &message.subject;
-        match &result.fate {
+        let retry = |due: Millis| {
+            Onward::Parked(
+                Queue::Retry(lane),
+                Millis((due.0 / RETRY_GRAIN_MS + 1) * RETRY_GRAIN_MS),
+            )
+        };
+        let again = || Recipient { attempts, ..recipient.clone() };
+
+        let (outcome, onward) = match &result.fate {
             Fate::Accepted(acceptance) => {
-                let Acceptance { provider_id, delivery_tracked, segments } = acceptance.clone();
-                let accepted = outcome(Status::Accepted, None);
-                outbox.report(
-                    subject,
-                    Outcome { provider_id, delivery_tracked, segments, ..accepted },
-                );
                 // It got past the mark by a newer registration, which later requests may not carry.
                 if recipient.registered_at.is_some()
                     && self.plant.mirror.suppressions.read().is_marked_dead(result.address)
                 {
                     outbox.suppress(SuppressionKind::Dead, result.address, None);
                 }
+                let Acceptance { provider_id, delivery_tracked, segments } = acceptance.clone();
+                (
+                    Some(Outcome {
+                        provider_id,
+                        delivery_tracked,
+                        segments,
+                        ..outcome(Status::Accepted, None)
+                    }),
+                    None,
+                )
             }
-            Fate::Ended { status, fault } => outbox.report(subject, outcome(*status, Some(fault))),
+            Fate::Ended { status, fault } => (Some(outcome(*status, Some(fault))), None),
             Fate::Dead { fault, since } => {
-                outbox.report(subject, outcome(Status::Failed, Some(fault)));
-                let stopped = fault.reason == Reason::SmsStop;
-                let kind = if stopped { SuppressionKind::Stop } else { SuppressionKind::Dead };
+                let kind = if fault.reason == Reason::SmsStop {
+                    SuppressionKind::Stop
+                } else {
+                    SuppressionKind::Dead
+                };
                 outbox.suppress(kind, result.address, Some(*since));
+                if kind == SuppressionKind::Dead {
+                    self.marks.note(result.address, result.at);
+                }
+                (Some(outcome(Status::Failed, Some(fault))), None)
             }
             Fate::Deferred { fault, until, strike } => {
-                if recipient.deferred_for != Some(fault.reason) {
-                    outbox.report(subject, outcome(Status::Deferred, Some(fault)));
-                }
                 let (strikes, deferred_for) =
                     (recipient.strikes + u8::from(*strike), Some(fault.reason));
-                self.retry(
-                    open,
-                    Queue::Retry(open.job.lane),
-                    message,
-                    Recipient { attempts, strikes, deferred_for, ..recipient.clone() },
-                    *until,
-                );
+                let news = (recipient.deferred_for != deferred_for).then(|| Outcome {
+                    until: Some(*until),
+                    ..outcome(Status::Deferred, Some(fault))
+                });
+                (news, Some((retry(*until), Recipient { strikes, deferred_for, ..again() })))
             }
+            Fate::Held { until } => (None, Some((retry(*until), again()))),
             Fate::Paused { campaign } => {
-                let queue = Queue::Paused(open.job.lane, *campaign);
-                self.retry(open, queue, message, recipient.clone(), Millis(0));
+                (None, Some((Onward::Parked(Queue::Paused(lane, *campaign), Millis(0)), again())))
             }
-            Fate::Held { until } => {
-                self.retry(open, Queue::Retry(open.job.lane), message, recipient.clone(), *until)
+            Fate::Diverted => {
+                self.metrics.diverted.inc();
+                (None, Some((Onward::Partner(lane), again())))
+            }
+        };
+
+        if let Some(outcome) = outcome {
+            self.metrics.count(lane, outcome.status);
+            outbox.report(&message.subject, outcome);
+        }
+        if let Some((onward, recipient)) = onward {
+            outbox.expect(recipient.address.len() + 64);
+            let messages = self.onward.entry((open.partition, onward)).or_default();
+            match messages.last_mut() {
+                Some(last) if last.is_same_as(message) => last.recipients.push(recipient),
+                _ => messages.push(message.for_recipients(vec![recipient])),
             }
         }
     }
 
-    fn retry(
-        &mut self,
-        open: &Open,
-        queue: Queue,
-        message: &Message,
-        recipient: Recipient,
-        due: Millis,
-    ) {
-        let due = Millis((due.0 / RETRY_GRAIN_MS + 1) * RETRY_GRAIN_MS);
-        let messages = self.retries.entry((open.partition, queue, due)).or_default();
-        match messages.last_mut() {
-            Some(last) if last.subject == message.subject => last.recipients.push(recipient),
-            _ => messages.push(message.for_recipients(vec![recipient])),
-        }
+    pub fn revoke_marks(&mut self, outbox: &mut Outbox) {
+        self.marks
+            .revoke(Millis::now())
+            .for_each(|address| outbox.suppress(SuppressionKind::Dead, address, None));
     }
 
-    pub fn park_retries(&mut self, desk: &mut Desk, batch_size: usize) -> Result<()> {
-        for ((partition, queue, due), messages) in std::mem::take(&mut self.retries) {
-            let mut batcher = Batcher::new(batch_size);
+    pub fn flush(&mut self, desk: &mut Desk) -> Result<()> {
+        for ((partition, onward), messages) in std::mem::take(&mut self.onward) {
+            let mut batcher = Batcher::new(batch_size(self.plant.quota(&self.provider)));
             messages.into_iter().for_each(|message| batcher.push(message));
-            for batch in batcher.finish() {
-                desk.state(partition)?.park(&queue, due, internal::encode(&batch))?;
+            for batch in batcher.finish().iter().map(internal::encode) {
+                match &onward {
+                    Onward::Parked(queue, due) => {
+                        desk.state(partition)?.park(queue, *due, batch)?
+                    }
+                    Onward::Partner(lane) => {
+                        let partner = self.plant.directory.partner(&self.provider);
+                        let outlet = partner
+                            .and_then(|it| self.plant.topics.outlets.get(it))
+                            .context("no standby")?;
+                        let record = Record::new(None, Some(batch));
+                        desk.outbox.push(
+                            &outlet.topics[*lane as usize],
+                            fastrand::u32(..outlet.partitions),
+                            record,
+                        );
+                    }
+                }
             }
         }
         Ok(())

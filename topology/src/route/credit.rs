@@ -1,13 +1,19 @@
 //! Tracks what this worker has released and the deliver workers have not yet begun.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use bellwire_connectors::log::Record;
-use bellwire_schemas::{Lane, Name};
+use bellwire_schemas::{Lane, Millis, Name, Rate};
 use foldhash::HashMap;
 
-use crate::{plant::Plant, runner::Outbox, topics::Outlet};
+use crate::{
+    plant::{Plant, uptime},
+    runner::Outbox,
+    topics::Outlet,
+};
+
+const PROBE_EVERY: Duration = Duration::from_secs(2);
 
 /// One partition of a deliver topic.
 #[derive(Clone, Default)]
@@ -29,17 +35,38 @@ pub struct Credit {
     ledgers: HashMap<(Name, Lane), Vec<Ledger>>,
     uncommitted: Vec<Uncommitted>,
     turn: usize,
+    /// When a provider that is down was last given a batch to probe with.
+    probed_at: HashMap<Name, Duration>,
 }
 
 /// A second of the provider's quota, or what a provider without one might take in that time.
-fn window_per_partition(outlet: &Outlet) -> f64 {
+fn window_per_partition(quota: Rate, outlet: &Outlet) -> f64 {
     let partitions = f64::from(outlet.partitions);
-    outlet.rate.each_second().min((8000.0 * partitions).max(100_000.0)) / partitions
+    quota.each_second().min((8000.0 * partitions).max(100_000.0)) / partitions
 }
 
 impl Credit {
     pub fn new(plant: Arc<Plant>) -> Self {
-        Self { plant, ledgers: HashMap::default(), uncommitted: Vec::new(), turn: 0 }
+        Self {
+            plant,
+            ledgers: HashMap::default(),
+            uncommitted: Vec::new(),
+            turn: 0,
+            probed_at: HashMap::default(),
+        }
+    }
+
+    /// The standby, while the provider is down and not due another try.
+    fn serving<'a>(&'a self, provider: &'a Name) -> &'a Name {
+        let Some(standby) = self.plant.directory.partner(provider) else { return provider };
+        let (signals, now) = (self.plant.mirror.signals.read(), Millis::now());
+        let just_probed =
+            self.probed_at.get(provider).is_some_and(|at| uptime() < *at + PROBE_EVERY);
+        if just_probed && signals.is_down(provider, now) && !signals.is_down(standby, now) {
+            standby
+        } else {
+            provider
+        }
     }
 
     pub fn refresh(&mut self) {
@@ -59,8 +86,9 @@ impl Credit {
 
     /// Never for a provider that has left the configuration: its work waits for it to return.
     pub fn allows(&self, provider: &Name, lane: Lane, share: f64) -> bool {
+        let provider = self.serving(provider);
         let Some(outlet) = self.plant.topics.outlets.get(provider) else { return false };
-        let window = window_per_partition(outlet) * share;
+        let window = window_per_partition(self.plant.quota(provider), outlet) * share;
         let has_room = |ledger: &Ledger| (ledger.recipients as f64) < window;
         lane == Lane::Urgent
             || self
@@ -78,6 +106,8 @@ impl Credit {
         recipients: usize,
         batch: Vec<u8>,
     ) -> Result<()> {
+        let provider = &self.serving(provider).clone();
+        self.probed_at.insert(provider.clone(), uptime());
         let outlet = self.plant.topics.outlets.get(provider).context("no such provider")?;
         let (topic, count) = ((provider.clone(), lane), outlet.partitions as usize);
         let ledgers =

@@ -1,110 +1,274 @@
-//! From a plan and its people to messages in batches. Requests and campaigns both come this way.
+//! From a plan and its people to messages in batches. Requests, campaigns and fallbacks all come
+//! this way: channel, time, caps, then the outcomes and the batches.
 
 use std::sync::Arc;
 
-use bellwire_processors::{Batcher, Pick, Plan, ScopeCache, Selector};
-use bellwire_schemas::{Message, Millis, Name, Outcome, Person, Reason, Recipient, Status};
+use anyhow::Result;
+use bellwire_processors::{
+    Batcher, Category, Pick, Plan, Rules, ScopeCache, Selector, Timing, URGENT_PATIENCE, Watched,
+};
+use bellwire_schemas::{
+    Lane, Message, Millis, Name, Outcome, Person, Reason, Recipient, Status, campaign::Member,
+};
 use foldhash::HashMap;
 
+use super::{release::batch_size, spending::Spending, watches::Watches};
 use crate::{
     plant::Plant,
-    runner::{Flow, Outbox},
+    runner::{Desk, Flow},
+    topics::RouteGroup,
 };
 
 /// Nothing is sent, and everyone who could have been gets this.
 pub type Ending = (Status, Reason);
 
+/// Batches that may leave at once have this due time.
+pub const AT_ONCE: Millis = Millis(0);
+
+/// The recipients of one plan who can share a message.
+#[derive(PartialEq)]
+struct Lot {
+    provider: Name,
+    due: Millis,
+    expires_at: Millis,
+    yields_at: Option<Millis>,
+}
+
 pub struct Dispatcher {
     plant: Arc<Plant>,
     scopes: ScopeCache,
     picks: Vec<Pick>,
-    /// By provider.
-    recipients: Vec<(Name, Vec<Recipient>)>,
-    /// By partition and flow.
-    pub gathered: HashMap<(u32, Flow), Batcher>,
+    lots: Vec<(Lot, Vec<Recipient>)>,
+    watched: Vec<Watched>,
+    pub watches: Watches,
+    pub spending: Spending,
+    /// By partition, flow and due time.
+    pub gathered: HashMap<(u32, Flow, Millis), Batcher>,
+}
+
+/// What holds for everyone in one call.
+struct Context<'a> {
+    plan: &'a Plan,
+    rules: &'a Rules,
+    category: Option<&'a Category>,
+    ending: Option<Ending>,
+    now: Millis,
 }
 
 impl Dispatcher {
-    pub fn new(plant: Arc<Plant>) -> Self {
-        let (scopes, gathered) = (ScopeCache::default(), HashMap::default());
-        Self { plant, scopes, picks: Vec::new(), recipients: Vec::new(), gathered }
+    pub fn new(plant: Arc<Plant>, group: RouteGroup) -> Self {
+        Self {
+            plant,
+            scopes: ScopeCache::default(),
+            picks: Vec::new(),
+            lots: Vec::new(),
+            watched: Vec::new(),
+            watches: Watches::default(),
+            spending: Spending::new(group),
+            gathered: HashMap::default(),
+        }
     }
 
     /// `people` come with their seats.
     pub fn dispatch(
         &mut self,
-        outbox: &mut Outbox,
+        desk: &mut Desk,
         plan: Plan,
-        people: impl IntoIterator<Item = (u32, Person)>,
+        people: impl IntoIterator<Item = (u32, Member)>,
         ending: Option<Ending>,
         now: Millis,
-    ) {
-        let Self { plant, scopes, picks, recipients, .. } = self;
-        let subject = &plan.message.subject;
-        let ending =
-            ending
-                .or((plan.message.expires_at <= now)
-                    .then_some((Status::Expired, Reason::LifetimeOver)));
-        let suppressions = plant.mirror.suppressions.read();
-        let mut selector =
-            Selector { directory: &plant.directory, suppressions: &suppressions, scopes, now };
+    ) -> Result<()> {
+        let (rules, subject) = (self.plant.rules(), &plan.message.subject);
+        let cancelled = self.plant.mirror.controls.read().is_cancelled(subject);
+        let ending = ending.or(cancelled.then_some((Status::Cancelled, Reason::Cancelled)));
+        let category = rules.categories().get(&subject.category);
+        let context = Context { plan: &plan, rules: &rules, category, ending, now };
+        for (seat, member) in people {
+            self.dispatch_one(desk, &context, seat, member)?;
+        }
+        if !self.watched.is_empty() {
+            self.watches.add(desk, &plan, std::mem::take(&mut self.watched))?;
+        }
+        self.gather(plan.message);
+        Ok(())
+    }
 
-        for (seat, mut person) in people {
-            let outcome = |status, reason| Outcome {
-                seat,
-                ..Outcome::new(person.user.clone(), status, reason, now)
+    fn dispatch_one(
+        &mut self,
+        desk: &mut Desk,
+        context: &Context,
+        seat: u32,
+        mut member: Member,
+    ) -> Result<()> {
+        let &Context { plan, category, now, .. } = context;
+        let (subject, directory) = (&plan.message.subject, &self.plant.directory);
+        let suppressions = self.plant.mirror.suppressions.read();
+        Selector { directory, suppressions: &suppressions, scopes: &mut self.scopes, now }.select(
+            plan,
+            &member.person,
+            &mut self.picks,
+        );
+        drop(suppressions);
+
+        let user = member.person.user.clone();
+        let outcome =
+            |status, reason| Outcome { seat, ..Outcome::new(user.clone(), status, reason, now) };
+        if self.picks.is_empty() {
+            let reason =
+                context.ending.map(|(_, reason)| reason).filter(|_| plan.channels.is_empty());
+            let reason = reason.or(directory.unreachable(plan, &member.person));
+            desk.outbox.report(subject, outcome(Status::Rejected, reason));
+            return Ok(());
+        }
+
+        let usable = self.picks.iter().filter(|pick| pick.blocked.is_none());
+        let timing =
+            Timing::of(plan, category, &member.person, usable.map(|pick| pick.target.channel), now);
+        let mut ending = context.ending.or(timing.expired.map(|reason| (Status::Expired, reason)));
+        if ending.is_none() {
+            ending = self
+                .charge(desk, context, &member.person, timing.due)?
+                .map(|reason| (Status::Suppressed, reason));
+        }
+
+        // A campaign's audience already says who is queued. Its tally needs to hear only of people
+        // whose status hangs on several addresses.
+        let tells_queued =
+            subject.campaign().is_none() || self.picks.len() > 1 || plan.falling_back;
+        let tried = self.take_tried(&mut member.person);
+        let falls_back = ending.is_none()
+            && category.is_some_and(|category| category.fallback)
+            && self.plant.directory.unreachable(plan, &member.person).is_none();
+        let accept_by =
+            (falls_back && subject.lane == Lane::Urgent).then(|| timing.due + URGENT_PATIENCE);
+        let mut addresses = Vec::new();
+
+        for (Pick { target, blocked, .. }, endpoint) in self.picks.drain(..).zip(tried) {
+            let outcome = match (
+                blocked.map(|reason| (Status::Suppressed, reason)).or(ending),
+                timing.held,
+            ) {
+                (Some((status, reason)), _) => outcome(status, Some(reason)),
+                (None, Some(reason)) => {
+                    Outcome { until: Some(timing.due), ..outcome(Status::Deferred, Some(reason)) }
+                }
+                (None, None) => outcome(Status::Queued, None),
             };
-            selector.select(&plan, &person, picks);
-            if picks.is_empty() {
-                outbox.report(
-                    subject,
-                    outcome(Status::Rejected, plant.directory.unreachable(&plan, &person)),
-                );
+            if outcome.status.is_pending() {
+                desk.outbox
+                    .expect(endpoint.address.text.len() * usize::from(timing.held.is_some()));
+                addresses.extend(falls_back.then_some(target.address_hash));
+                let recipient = Recipient {
+                    user: user.clone(),
+                    address: endpoint.address.text,
+                    registered_at: endpoint.registered_at,
+                    time_zone: member.person.time_zone.clone(),
+                    seat,
+                    deferred_for: timing.held,
+                    ..Recipient::default()
+                };
+                let due = if timing.held.is_some() { timing.due } else { AT_ONCE };
+                let lot = Lot {
+                    provider: target.provider.clone(),
+                    due,
+                    expires_at: timing.expires_at,
+                    yields_at: accept_by,
+                };
+                match self.lots.iter_mut().find(|(other, _)| *other == lot) {
+                    Some((_, others)) => others.push(recipient),
+                    None => self.lots.push((lot, vec![recipient])),
+                }
             }
-            // A campaign's audience already says who is queued. Its tally needs to hear only of
-            // people whose status hangs on several addresses.
-            let tells_queued = subject.campaign().is_none() || picks.len() > 1;
-            for Pick { endpoint, target, blocked } in picks.drain(..) {
-                let end = blocked.map(|reason| (Status::Suppressed, reason)).or(ending);
-                if end.is_none() {
-                    let endpoint = &mut person.endpoints[endpoint];
-                    let recipient = Recipient {
-                        user: person.user.clone(),
-                        address: std::mem::take(&mut endpoint.address.text),
-                        registered_at: endpoint.registered_at,
-                        seat,
-                        ..Recipient::default()
-                    };
-                    match recipients.iter_mut().find(|(provider, _)| *provider == target.provider) {
-                        Some((_, others)) => others.push(recipient),
-                        None => recipients.push((target.provider.clone(), vec![recipient])),
-                    }
-                }
-                if end.is_some() || tells_queued {
-                    let (status, reason) = end
-                        .map_or((Status::Queued, None), |(status, reason)| (status, Some(reason)));
-                    outbox.report(
-                        subject,
-                        Outcome { target: Some(target), ..outcome(status, reason) },
-                    );
-                }
+            if outcome.status != Status::Queued || tells_queued {
+                desk.outbox.report(subject, Outcome { target: Some(target), ..outcome });
             }
         }
-        drop(suppressions);
-        self.gather(plan.message);
+        if !addresses.is_empty() {
+            let deliver_within =
+                category.and_then(|category| category.fallback_after).map(|span| span.0);
+            let expires_at = timing.expires_at;
+            self.watched.push(Watched {
+                seat,
+                member,
+                addresses,
+                accept_by,
+                deliver_within,
+                expires_at,
+                accepted_at: None,
+            });
+        }
+        Ok(())
+    }
+
+    /// Removes the picked endpoints from the person, and puts the picks in the same order.
+    fn take_tried(&mut self, person: &mut Person) -> Vec<bellwire_schemas::Endpoint> {
+        self.picks.sort_unstable_by_key(|pick| pick.endpoint);
+        if self.picks.len() == person.endpoints.len() {
+            return std::mem::take(&mut person.endpoints);
+        }
+        let (mut picked, mut places) =
+            (self.picks.iter().map(|pick| pick.endpoint).peekable(), 0..);
+        person
+            .endpoints
+            .extract_if(.., |_| {
+                places.next().is_some_and(|place| picked.next_if_eq(&place).is_some())
+            })
+            .collect()
+    }
+
+    /// Counts the message against the service's daily cap and the person's frequency caps, unless
+    /// one of them is used up. Gives that one's reason.
+    fn charge(
+        &mut self,
+        desk: &mut Desk,
+        context: &Context,
+        person: &Person,
+        due: Millis,
+    ) -> Result<Option<Reason>> {
+        let &Context { plan, rules, now, .. } = context;
+        let subject = &plan.message.subject;
+        let channels =
+            self.picks.iter().filter(|pick| pick.blocked.is_none()).map(|pick| pick.target.channel);
+        let daily_caps = &rules.service(&subject.service).daily_caps;
+        let accounts = channels.clone().filter_map(|channel| {
+            Some(((subject.service.clone(), channel), *daily_caps.get(&channel)?))
+        });
+        if accounts
+            .clone()
+            .any(|(account, cap)| self.spending.total(&self.plant.mirror, &account, now) >= cap)
+        {
+            return Ok(Some(Reason::DailyCap));
+        }
+
+        let mut free_slots = Vec::new();
+        for (name, cap) in rules.caps() {
+            let Some(channel) = channels.clone().find(|it| cap.covers(&subject.category, *it))
+            else {
+                continue;
+            };
+            match desk
+                .state(subject.home)?
+                .first_unseen(cap.slots(name, person.key(), channel), due)?
+            {
+                Some(slot) => free_slots.push((slot, due + cap.per.0)),
+                None => return Ok(Some(Reason::FrequencyCap)),
+            }
+        }
+        for (slot, until) in free_slots {
+            desk.state(subject.home)?.first_sight(slot, until, due)?;
+        }
+        accounts.for_each(|(account, _)| self.spending.spend(subject.home, account, now));
+        Ok(None)
     }
 
     fn gather(&mut self, mut message: Message) {
-        while let Some((provider, recipients)) = self.recipients.pop() {
-            let part = if self.recipients.is_empty() {
-                Message { recipients, ..std::mem::take(&mut message) }
-            } else {
-                message.for_recipients(recipients)
-            };
-            (self.gathered.entry((part.subject.home, Flow::of(provider, &part.subject))))
-                .or_insert_with_key(|(_, flow)| {
-                    Batcher::new(super::release::batch_size(&self.plant, flow))
-                })
+        while let Some((Lot { provider, due, expires_at, yields_at }, recipients)) = self.lots.pop()
+        {
+            let whole =
+                if self.lots.is_empty() { std::mem::take(&mut message) } else { message.clone() };
+            let part = Message { recipients, expires_at, yields_at, ..whole };
+            (self.gathered.entry((part.subject.home, Flow::of(provider, &part.subject), due)))
+                .or_insert_with_key(|(_, flow, _)| Batcher::new(batch_size(&self.plant, flow)))
                 .push(part);
         }
     }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use bellwire_connectors::log::{Position, Record};
-use bellwire_processors::{Admitted, Arrival, admit};
+use bellwire_processors::{Admitted, Arrival, Rules, admit};
 use bellwire_schemas::{
-    LONGEST_NAME, Millis, Name, Origin, Outcome, Reason, Rejection, Source, Status, Subject,
-    internal,
+    LONGEST_NAME, Millis, Name, Origin, Outcome, Reason, Rejection, SendRequest, Source, Status,
+    Subject, campaign::Member, internal,
 };
 
 use super::{Route, lookup};
@@ -16,11 +16,11 @@ use crate::{
 };
 
 impl Route {
+    /// `owner` is the service whose own topic the record is from.
     pub(super) fn take_record(
         &mut self,
         desk: &mut Desk,
-        origin: Origin,
-        record: Record,
+        (origin, owner, record): (Origin, Option<Name>, Record),
         now: Millis,
     ) -> Result<()> {
         desk.outbox.expect(record.bytes().len());
@@ -28,10 +28,13 @@ impl Route {
         let at = record.timestamp.min(now);
         let arrival = Arrival { origin, at, partitions: self.plant.topics.partitions };
         let admitted = match self.decoder.decode(record.bytes()) {
-            Decoded::Request(request) => admit(request, &self.plant.settings.rules, arrival),
+            Decoded::Request(request) => {
+                let rules = self.plant.rules();
+                vouch(request, owner.as_ref(), &rules).and_then(|it| admit(it, &rules, arrival))
+            }
             Decoded::Rejected(rejection) => Err(rejection),
             Decoded::AwaitsSchema(id) => {
-                let entry = internal::encode(&(origin, &record));
+                let entry = internal::encode(&(origin, &owner, &record));
                 return desk.state(origin.partition)?.park(&Queue::Schema(id), Millis(0), entry);
             }
         };
@@ -44,7 +47,7 @@ impl Route {
                 }
                 self.forwards.entry(owner).or_default().push(request);
             }
-            Err(rejection) => self.reject(desk, arrival, record, &rejection, now),
+            Err(rejection) => self.reject(desk, (arrival, owner), record, &rejection, now),
         }
         Ok(())
     }
@@ -53,18 +56,20 @@ impl Route {
     fn reject(
         &mut self,
         desk: &mut Desk,
-        arrival: Arrival,
+        (arrival, owner): (Arrival, Option<Name>),
         record: Record,
         why: &Rejection,
         now: Millis,
     ) {
-        let Origin { source: Source::Send(lane), partition, offset } = arrival.origin else {
+        let Origin { source: Source::Send(lane) | Source::OwnSend(lane), partition, offset } =
+            arrival.origin
+        else {
             return;
         };
         if let Some(Claim { service, id, category, to }) = self.decoder.claim(record.bytes()) {
             let clip = |name: Name| Name::from(&name[..name.floor_char_boundary(LONGEST_NAME)]);
             let subject = Subject {
-                service: clip(service),
+                service: owner.clone().unwrap_or_else(|| clip(service)),
                 id: clip(id),
                 category: clip(category),
                 lane,
@@ -78,7 +83,7 @@ impl Route {
             let detail = Some(why.field.as_str().into()).filter(|_| !why.field.is_empty());
             desk.outbox.report(&subject, Outcome { detail, ..outcome });
         }
-        let topic = self.plant.topics.send[lane as usize].clone();
+        let topic = self.plant.topics.send_topic(owner.as_deref(), lane).clone();
         desk.outbox.dead_letter(record, &Position { topic, partition, offset }, why);
     }
 
@@ -93,9 +98,10 @@ impl Route {
             return lookup::park(desk, &request, now);
         }
         let subject = request.subject();
-        let report = |desk: &mut Desk, status, reason| {
-            desk.outbox
-                .report(subject, Outcome::new(request.person.user.clone(), status, reason, now));
+        let report = |desk: &mut Desk, status: Status, reason| {
+            let until = request.send_at.filter(|_| status.is_pending());
+            let outcome = Outcome::new(request.person.user.clone(), status, reason, now);
+            desk.outbox.report(subject, Outcome { until, ..outcome });
         };
         // Before dedupe, since a rejected request does not use up its id.
         if let Some(reason) = self.plant.directory.unreachable(&request.plan, &request.person) {
@@ -113,12 +119,33 @@ impl Route {
             report(desk, Status::Deferred, Some(Reason::Scheduled));
             desk.state(subject.home)?.park(&Queue::Scheduled, due, internal::encode(&request))?;
         } else {
-            self.send(desk, request, now);
+            self.send(desk, request, now)?;
         }
         Ok(())
     }
 
-    pub(super) fn send(&mut self, desk: &mut Desk, request: Admitted, now: Millis) {
-        self.dispatcher.dispatch(&mut desk.outbox, request.plan, [(0, request.person)], None, now);
+    pub(super) fn send(&mut self, desk: &mut Desk, request: Admitted, now: Millis) -> Result<()> {
+        let member = Member { person: request.person, ..Member::default() };
+        self.dispatcher.dispatch(desk, request.plan, [(0, member)], None, now)
     }
+}
+
+/// Any producer can write any service's name. A service with its own topics is believed only there.
+fn vouch(
+    mut request: SendRequest,
+    owner: Option<&Name>,
+    rules: &Rules,
+) -> Result<SendRequest, Rejection> {
+    let problem = match owner {
+        Some(owner) if request.service.is_empty() || request.service == *owner => {
+            request.service = owner.clone();
+            return Ok(request);
+        }
+        Some(_) => "the topic is another service's",
+        None if rules.service(&request.service).own_topics => {
+            "the service sends only on its own topics"
+        }
+        None => return Ok(request),
+    };
+    Err(Rejection::new(Reason::NotAllowed, "service", problem))
 }

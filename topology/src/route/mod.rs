@@ -1,24 +1,28 @@
 //! Route: admit, dedupe, suppress, select a channel, batch, and release in turn. It always drains
 //! its input, and parks whatever must wait.
 
+mod contest;
 mod credit;
 mod dispatch;
 mod feed;
+mod inputs;
 mod intake;
 mod lookup;
+mod order;
 mod release;
-mod turn;
+mod spending;
+mod watches;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use bellwire_connectors::log::{Bell, Record};
 use bellwire_processors::{Admitted, runs};
-use bellwire_schemas::{Batch, Lane, Millis, Origin, Source, internal};
+use bellwire_schemas::{Batch, Millis, Origin, internal};
 use foldhash::HashMap;
 
 pub use self::feed::READY_EVERY;
-use self::{dispatch::Dispatcher, feed::Feeder, lookup::Lookups, release::Release};
+use self::{dispatch::Dispatcher, feed::Feeder, inputs::Inputs, lookup::Lookups, release::Release};
 use crate::{
     decode::{Decoder, WriterSchemas},
     plant::Plant,
@@ -30,12 +34,10 @@ use crate::{
 const BITE: usize = 500;
 
 pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
-    let lanes: Vec<_> =
-        Lane::ALL.into_iter().filter(|lane| RouteGroup::of(*lane) == group).collect();
-    let sends = lanes.iter().map(|lane| &plant.topics.send[*lane as usize]);
+    let (inputs, topics) = Inputs::of(group, &plant.topics);
     let layout = Layout {
         group: group.name().to_owned(),
-        inputs: sends.chain([&plant.topics.forward[group as usize]]).cloned().collect(),
+        inputs: topics,
         partitions: plant.topics.partitions,
         stateful: true,
         linger: if group == RouteGroup::Urgent {
@@ -52,10 +54,10 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
     Worker::spawn(plant, layout, bell.clone(), move || Route {
         plant: shared.clone(),
         group,
-        lanes: lanes.clone(),
         lookups: Lookups::new(bell.clone()),
+        inputs: inputs.clone(),
         decoder: Decoder::new(schemas.clone()),
-        dispatcher: Dispatcher::new(shared.clone()),
+        dispatcher: Dispatcher::new(shared.clone(), group),
         feeder: Feeder::new(shared.clone(), bell.clone()),
         fed: 0,
         feed_before_commit: Batch::MOST_RECIPIENTS,
@@ -67,9 +69,8 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
 struct Route {
     plant: Arc<Plant>,
     group: RouteGroup,
-    /// Of the inputs. The last input holds forwarded requests, and has none.
-    lanes: Vec<Lane>,
     lookups: Lookups,
+    inputs: Inputs,
     decoder: Decoder,
     dispatcher: Dispatcher,
     feeder: Feeder,
@@ -81,11 +82,15 @@ struct Route {
 }
 
 impl Route {
-    fn offer_gathered(&mut self, desk: &mut Desk, wanted: impl Fn(&Flow) -> bool) -> Result<()> {
-        for ((partition, flow), batcher) in
-            self.dispatcher.gathered.extract_if(|(_, flow), _| wanted(flow))
+    fn offer_gathered(
+        &mut self,
+        desk: &mut Desk,
+        wanted: impl Fn(&Flow, Millis) -> bool,
+    ) -> Result<()> {
+        for (key, batcher) in
+            self.dispatcher.gathered.extract_if(|(_, flow, due), _| wanted(flow, *due))
         {
-            self.release.offer(desk, partition, flow, batcher.finish())?;
+            self.release.offer(desk, key, batcher.finish())?;
         }
         Ok(())
     }
@@ -93,14 +98,18 @@ impl Route {
     /// Says whether it found anything.
     fn read(&mut self, desk: &mut Desk, partition: u32, now: Millis) -> Result<bool> {
         let mut found = false;
-        for input in 0..self.lanes.len() {
-            let source = Source::Send(self.lanes[input]);
+        for input in 0..self.inputs.sends.len() {
+            let (source, owner) = self.inputs.sends[input].clone();
             for (offset, record) in desk.consume(partition, input, BITE)? {
                 found = true;
-                self.take_record(desk, Origin { source, partition, offset }, record, now)?;
+                self.take_record(
+                    desk,
+                    (Origin { source, partition, offset }, owner.clone(), record),
+                    now,
+                )?;
             }
         }
-        let forwarded = self.lanes.len();
+        let forwarded = self.inputs.forwarded;
         for record in desk.consume(partition, forwarded, 4)? {
             found = true;
             desk.outbox.expect(record.1.bytes().len());
@@ -129,10 +138,9 @@ impl Route {
                 let Some(entry) = desk.state(partition)?.unpark(&queue, now)? else { break };
                 desk.outbox.expect(entry.len());
                 if queue == Queue::Scheduled {
-                    self.send(desk, internal::decode(&entry)?, now);
+                    self.send(desk, internal::decode(&entry)?, now)?;
                 } else {
-                    let (origin, record) = internal::decode(&entry)?;
-                    self.take_record(desk, origin, record, now)?;
+                    self.take_record(desk, internal::decode(&entry)?, now)?;
                 }
                 if desk.must_commit() {
                     break;
@@ -145,7 +153,13 @@ impl Route {
 
 impl Stage for Route {
     fn adopt(&mut self, desk: &mut Desk, partition: u32) -> Result<()> {
+        self.dispatcher.watches.adopt(partition);
+        self.dispatcher.spending.adopt(desk, partition)?;
         self.feeder.tidy(desk, partition)
+    }
+
+    fn forget(&mut self, partition: u32) {
+        self.dispatcher.spending.forget(partition);
     }
 
     fn step(&mut self, desk: &mut Desk) -> Result<Duration> {
@@ -156,7 +170,9 @@ impl Stage for Route {
         sleep = sleep.min(self.take_turns(desk, &active)?);
         for &partition in &active {
             let now = Millis::now();
-            sleep = sleep.min(self.resume(desk, partition, now)?);
+            sleep = sleep
+                .min(self.resume(desk, partition, now)?)
+                .min(self.watch(desk, partition, now)?);
             if self.read(desk, partition, now)? {
                 sleep = Duration::ZERO;
             }
@@ -171,7 +187,9 @@ impl Stage for Route {
                 desk.outbox.push(&self.plant.topics.forward[group as usize], partition, record);
             }
         }
-        self.offer_gathered(desk, |_| true)
+        self.dispatcher.watches.flush(desk)?;
+        self.dispatcher.spending.flush(desk)?;
+        self.offer_gathered(desk, |_, _| true)
     }
 
     fn committed(&mut self, _began: Duration, offsets: &[u64]) {

@@ -4,11 +4,11 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use bellwire_processors::{Category, Pacer, Turns, campaign::Gate};
-use bellwire_schemas::{Batch, Millis, Name, Rate, internal};
+use bellwire_processors::{Category, Pacer, Rules, campaign::Gate};
+use bellwire_schemas::{Batch, Lane, Millis, Name, Rate, internal};
 use foldhash::HashMap;
 
-use super::credit::Credit;
+use super::{credit::Credit, dispatch::AT_ONCE, order::Order};
 use crate::{
     plant::{Plant, uptime},
     runner::{Desk, Flow, IDLE, Queue},
@@ -17,54 +17,68 @@ use crate::{
 /// A commit can keep the stage busy for about this long.
 const PACE_SLACK: Duration = Duration::from_millis(100);
 
-/// A campaign has a pace of its own. Single events share their category's.
-fn pace(plant: &Plant, flow: &Flow) -> Rate {
-    let rules = &plant.settings.rules;
-    match flow.campaign {
+#[derive(PartialEq, Eq, Hash)]
+enum Limit {
+    /// Single events share their category's pace. A campaign has its own.
+    Category(Name),
+    Campaign(u64),
+    Budget {
+        service: Name,
+        urgent: bool,
+    },
+}
+
+fn limits(plant: &Plant, rules: &Rules, flow: &Flow) -> [(Limit, Rate); 2] {
+    let pace = match flow.campaign {
         Some(id) => {
             let campaigns = plant.mirror.campaigns.read();
             let sending = campaigns.get(id).filter(|campaign| campaign.cancelled_at.is_none());
-            sending.map_or(Rate::MAX, |campaign| campaign.rate(rules, Millis::now()))
+            (Limit::Campaign(id), sending.map_or(Rate::MAX, |it| it.rate(rules, Millis::now())))
         }
-        None => rules.categories().get(&flow.category).map_or(Rate::MAX, Category::pace),
-    }
+        None => {
+            let pace = rules.categories().get(&flow.category).map_or(Rate::MAX, Category::pace);
+            (Limit::Category(flow.category.clone()), pace)
+        }
+    };
+    let budget = Limit::Budget { service: flow.service.clone(), urgent: flow.lane == Lane::Urgent };
+    [pace, (budget, rules.service(&flow.service).budget(flow.lane))]
 }
 
 pub fn batch_size(plant: &Plant, flow: &Flow) -> usize {
-    let quota = plant.topics.outlets.get(&flow.provider).map_or(Rate::MAX, |outlet| outlet.rate);
-    bellwire_processors::batch_size(quota).min(bellwire_processors::batch_size(pace(plant, flow)))
+    let rates = limits(plant, &plant.rules(), flow).map(|(_, rate)| rate);
+    let all = rates.into_iter().chain([plant.quota(&flow.provider)]);
+    all.map(bellwire_processors::batch_size).min().unwrap_or(1)
 }
 
 pub struct Release {
     plant: Arc<Plant>,
     pub credit: Credit,
-    /// By category and campaign.
-    pacers: HashMap<(Name, Option<u64>), Pacer>,
-    pub turns: Turns<Flow>,
+    pacers: HashMap<Limit, Pacer>,
+    pub order: Order,
 }
 
 impl Release {
     pub fn new(plant: Arc<Plant>) -> Self {
         let credit = Credit::new(plant.clone());
-        Self { plant, credit, pacers: HashMap::default(), turns: Turns::default() }
+        Self { plant, credit, pacers: HashMap::default(), order: Order::default() }
+    }
+
+    pub fn gate(&self, flow: &Flow, now: Millis) -> Gate {
+        flow.campaign.map_or(Gate::Open, |id| self.plant.mirror.campaigns.read().gate(id, now))
     }
 
     /// How long until the flow may release a batch. New credit and commands ring the bell.
     pub fn wait(&self, flow: &Flow, share: f64, now: Millis) -> Duration {
-        let shut = flow
-            .campaign
-            .is_some_and(|id| self.plant.mirror.campaigns.read().gate(id, now) == Gate::Shut);
-        if shut || share == 0.0 || !self.credit.allows(&flow.provider, flow.lane, share) {
+        if self.gate(flow, now) == Gate::Shut
+            || share == 0.0
+            || !self.credit.allows(&flow.provider, flow.lane, share)
+        {
             return IDLE;
         }
-        let pacer = self.pacers.get(&(flow.category.clone(), flow.campaign));
-        pacer
-            .map(|pacer| pacer.wait_at(self.share_of_pace(flow, share), uptime()))
-            .unwrap_or_default()
-    }
-
-    fn share_of_pace(&self, flow: &Flow, share: f64) -> Rate {
-        Rate::per_second(pace(&self.plant, flow).each_second() * share)
+        let waits = limits(&self.plant, &self.plant.rules(), flow).map(|(limit, rate)| {
+            self.pacers.get(&limit).map(|pacer| pacer.wait_at(rate.times(share), uptime()))
+        });
+        waits.into_iter().flatten().max().unwrap_or_default()
     }
 
     fn send(
@@ -74,50 +88,65 @@ impl Release {
         recipients: usize,
         batch: Vec<u8>,
     ) -> Result<()> {
-        let pace = self.share_of_pace(flow, desk.share());
-        let pacer = self.pacers.entry((flow.category.clone(), flow.campaign)).or_default();
-        pacer.take(recipients, pace, PACE_SLACK, uptime());
-        self.turns.served(flow, recipients);
+        let rules = self.plant.rules();
+        for (limit, rate) in
+            limits(&self.plant, &rules, flow).into_iter().filter(|(_, rate)| *rate != Rate::MAX)
+        {
+            self.pacers.entry(limit).or_default().take(
+                recipients,
+                rate.times(desk.share()),
+                PACE_SLACK,
+                uptime(),
+            );
+        }
+        self.order.served(flow, recipients, rules.service(&flow.service).weight.get());
         self.credit.spend(&mut desk.outbox, &flow.provider, flow.lane, recipients, batch)
     }
 
-    /// Releases new batches at once if nothing holds the flow back, and parks them otherwise.
+    /// Releases new batches at once if nothing holds them back, and parks them otherwise.
     pub fn offer(
         &mut self,
         desk: &mut Desk,
-        partition: u32,
-        flow: Flow,
+        (partition, flow, due): (u32, Flow, Millis),
         batches: Vec<Batch>,
     ) -> Result<()> {
         let (queue, share, now) = (Queue::Flow(flow.clone()), desk.share(), Millis::now());
         for batch in batches {
             let (recipients, mut bytes) = (batch.recipients(), internal::encode(&batch));
             let state = desk.state(partition)?;
-            if state.first_due(&queue).is_none_or(|due| due > now)
-                && self.wait(&flow, share, now).is_zero()
-            {
+            let first_in_line =
+                due == AT_ONCE && state.first_due(&queue).is_none_or(|head| head > now);
+            if first_in_line && self.wait(&flow, share, now).is_zero() {
                 self.send(desk, &flow, recipients, bytes)?;
             } else {
                 // With its size at the end, a parked batch goes on without being decoded.
                 bytes.extend((recipients as u16).to_le_bytes());
-                state.park(&queue, now, bytes)?;
+                state.park(&queue, due.max(now), bytes)?;
             }
         }
         Ok(())
     }
 
-    pub fn release_parked(
-        &mut self,
-        desk: &mut Desk,
-        partition: u32,
-        flow: &Flow,
-        now: Millis,
-    ) -> Result<()> {
+    /// Releases the flow's first batch on the partition, whether it is due or not.
+    pub fn release_parked(&mut self, desk: &mut Desk, partition: u32, flow: &Flow) -> Result<()> {
+        let queue = Queue::Flow(flow.clone());
         let mut batch =
-            desk.state(partition)?.unpark(&Queue::Flow(flow.clone()), now)?.unwrap_or_default();
+            desk.state(partition)?.unpark(&queue, Millis(i64::MAX))?.unwrap_or_default();
         let (_, size) = batch.split_last_chunk().context("a parked batch is cut short")?;
         let recipients = u16::from_le_bytes(*size).into();
         batch.truncate(batch.len() - size_of::<u16>());
+
+        // Deliver will only account for these, so they must not use up the pace of what follows.
+        let controls = self.plant.mirror.controls.read();
+        let all_cancelled = controls.has_span(&flow.service, &flow.category)
+            && internal::decode::<Batch>(&batch)?
+                .messages
+                .iter()
+                .all(|it| controls.is_cancelled(&it.subject));
+        drop(controls);
+        if all_cancelled {
+            return self.credit.spend(&mut desk.outbox, &flow.provider, flow.lane, 1, batch);
+        }
         self.send(desk, flow, recipients, batch)
     }
 }

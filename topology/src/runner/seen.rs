@@ -19,6 +19,19 @@ impl State {
         Ok(first)
     }
 
+    pub fn first_unseen(
+        &self,
+        digests: impl Iterator<Item = Digest>,
+        now: Millis,
+    ) -> Result<Option<Digest>> {
+        for digest in digests {
+            if !self.file.has_seen(digest, now)? {
+                return Ok(Some(digest));
+            }
+        }
+        Ok(None)
+    }
+
     pub(super) fn log_sightings(&mut self, now: Millis) -> Result<()> {
         if self.sightings.is_empty() {
             return Ok(());

@@ -29,6 +29,9 @@ pub enum Space {
     /// Where each address of a campaign's chunk stands.
     Page = b'p',
     Totals = b't',
+    /// People who may yet fall back to another channel.
+    Watch = b'f',
+    Spent = b'd',
 }
 
 impl Space {
@@ -90,6 +93,10 @@ impl State {
         self.file.set(&key, value.as_deref())?;
         self.changes.insert(key, value);
         Ok(())
+    }
+
+    pub fn holds(&self, space: Space) -> Result<bool> {
+        Ok(self.file.next_key(&[space as u8], &[space as u8])?.is_some())
     }
 
     pub fn keys(&self, prefix: &[u8]) -> Result<Vec<Vec<u8>>> {

@@ -24,6 +24,8 @@ pub enum Queue {
     Lookup(Lane, Name),
     /// Requests that name only a user, until their `send_at`.
     LookupLater,
+    /// The keys of fallback watches, until their next deadline.
+    Watches,
 }
 
 /// Traffic that waits in one line, and takes turns with other lines.

@@ -66,7 +66,7 @@ impl Account for FcmSettings {
     }
 
     fn quota(&self) -> Rate {
-        Rate::per_second(600_000.0 / 60.0)
+        Rate::per_minute(600_000.0)
     }
 
     fn open(&self) -> Result<Box<dyn Provider>> {

@@ -11,8 +11,9 @@ use bellwire_schemas::{Batch, Message, Millis, Origin, Reason, Source, Status, S
 
 use super::{
     Route,
-    dispatch::Ending,
+    dispatch::{AT_ONCE, Ending},
     feed::{Run, RunId},
+    order::Place,
     release::batch_size,
 };
 use crate::{
@@ -30,12 +31,12 @@ enum Turn {
 
 /// Keeps the candidate that ranks first among those that need not wait.
 struct Contest {
-    winner: Option<((u64, Millis), Turn)>,
+    winner: Option<((Place, Millis), Turn)>,
     sleep: Duration,
 }
 
 impl Contest {
-    fn enter(&mut self, wait: Duration, rank: (u64, Millis), turn: impl FnOnce() -> Turn) {
+    fn enter(&mut self, wait: Duration, rank: (Place, Millis), turn: impl FnOnce() -> Turn) {
         self.sleep = self.sleep.min(wait);
         if wait.is_zero() && self.winner.as_ref().is_none_or(|(best, _)| rank < *best) {
             self.winner = Some((rank, turn()));
@@ -53,7 +54,7 @@ impl Route {
             match winner {
                 None => return Ok(sleep),
                 Some((_, Turn::Parked { partition, flow })) => {
-                    self.release.release_parked(desk, partition, &flow, now)?
+                    self.release.release_parked(desk, partition, &flow)?
                 }
                 Some((_, Turn::Feed { run, flow })) => self.feed(desk, run, &flow, now)?,
             }
@@ -69,8 +70,15 @@ impl Route {
         for &partition in active {
             for (queue, due) in desk.state(partition)?.queues() {
                 let Queue::Flow(flow) = queue else { continue };
-                let wait = self.release.wait(flow, share, now).max(due.since(now));
-                contest.enter(wait, (self.release.turns.place(flow), due), || Turn::Parked {
+                // A cancelled campaign's people are accounted for now, however long they were to wait.
+                let early = if self.release.gate(flow, now) == Gate::Cancelled {
+                    Duration::ZERO
+                } else {
+                    due.since(now)
+                };
+                let wait =
+                    if early.is_zero() { self.release.wait(flow, share, now) } else { early };
+                contest.enter(wait, (self.release.order.place(flow), due), || Turn::Parked {
                     partition,
                     flow: flow.clone(),
                 });
@@ -81,7 +89,7 @@ impl Route {
         for (id, run) in self.feeder.runs() {
             let flow = self.flow_of(run);
             let wait = if fresh { self.feed_wait(run, &flow, share, now) } else { IDLE / 10 };
-            contest.enter(wait, (self.release.turns.place(&flow), now), || Turn::Feed {
+            contest.enter(wait, (self.release.order.place(&flow), now), || Turn::Feed {
                 run: id,
                 flow,
             });
@@ -91,8 +99,7 @@ impl Route {
 
     fn flow_of(&self, Run { campaign, providers, .. }: &Run) -> Flow {
         let (service, category) = (campaign.spec.service.clone(), campaign.spec.category.clone());
-        let lane =
-            self.plant.settings.rules.category(&category).map(|it| it.lane).unwrap_or_default();
+        let lane = self.plant.rules().category(&category).map(|it| it.lane).unwrap_or_default();
         Flow {
             provider: providers.first().cloned().unwrap_or_default(),
             lane,
@@ -108,7 +115,7 @@ impl Route {
         match campaign.gate(now) {
             Gate::Cancelled => Duration::ZERO,
             _ if now < starts_at => starts_at.since(now),
-            _ if campaign.expires_at(&self.plant.settings.rules).is_none_or(|end| end <= now) => {
+            _ if campaign.expires_at(&self.plant.rules()).is_none_or(|end| end <= now) => {
                 Duration::ZERO
             }
             Gate::Shut => IDLE,
@@ -131,7 +138,7 @@ impl Route {
 
     /// The campaign's plan, or one that only accounts for its people.
     fn plan_of(&self, campaign: &Campaign, flow: &Flow, now: Millis) -> (Plan, Option<Ending>) {
-        match campaign.plan(&self.plant.settings.rules) {
+        match campaign.plan(&self.plant.rules()) {
             Ok(plan) => (
                 plan,
                 campaign.cancelled_at.map(|_| (Status::Cancelled, Reason::CampaignCancelled)),
@@ -175,19 +182,23 @@ impl Route {
         };
         subject.home = partition;
 
-        let seated =
-            (slice.first_seat..).zip(slice.members.into_iter().map(|member| member.person));
-        self.dispatcher.dispatch(&mut desk.outbox, plan, seated, ending, now);
-        let place = self.release.turns.place(flow);
-        self.offer_gathered(desk, |flow| flow.campaign.is_some())?;
-        if self.release.turns.place(flow) == place {
-            self.release.turns.served(flow, people);
+        self.dispatcher.dispatch(
+            desk,
+            plan,
+            (slice.first_seat..).zip(slice.members),
+            ending,
+            now,
+        )?;
+        let place = self.release.order.place(flow);
+        self.offer_gathered(desk, |flow, due| flow.campaign.is_some() && due == AT_ONCE)?;
+        if self.release.order.place(flow) == place {
+            self.release.order.served(flow, people, 1);
         }
 
         // The first commits are small, so that the first push does not wait for a large one.
         self.fed += people;
         if self.fed >= self.feed_before_commit
-            && campaign.rate(&self.plant.settings.rules, now).each_second() > 10_000.0
+            && campaign.rate(&self.plant.rules(), now).each_second() > 10_000.0
         {
             desk.commit_now();
         }

@@ -1,0 +1,68 @@
+//! Orders that hold across the cluster, and a new configuration for this process.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bellwire_schemas::{Cancellation, Command, Millis, Name, Rejection, campaign::Act, check_name};
+
+use crate::{Front, FrontError, Settings, front::from_log};
+
+const STALE_FOR: Duration = Duration::from_secs(24 * 3600);
+
+impl Front {
+    async fn order(
+        &self,
+        by: Name,
+        command: impl FnOnce(Act) -> Command,
+    ) -> Result<(), FrontError> {
+        from_log(self.plant.mirror.command(&command(Act { by, at: Millis::now(), nonce: 0 }))).await
+    }
+
+    /// Discards single events that have not been sent. It never covers what is taken in later.
+    pub async fn cancel(&self, mut what: Cancellation, by: Name) -> Result<(), FrontError> {
+        check_name("service", &what.service)?;
+        what.id.as_deref().map_or(Ok(()), |id| check_name("id", id))?;
+        if let Some(category) = &what.category {
+            self.plant.rules().category(category)?;
+        }
+        what.until = what.until.min(Millis::now());
+        if what.since > what.until {
+            return Err(
+                Rejection::invalid("since", "must not be after until, or in the future").into()
+            );
+        }
+        self.order(by, |act| Command::Cancel { act, what }).await
+    }
+
+    /// For a day, the provider is believed however many addresses it calls dead.
+    pub async fn confirm_stale(&self, provider: Name, by: Name) -> Result<(), FrontError> {
+        if !self.plant.settings.providers.contains_key(&provider) {
+            return Err(Rejection::invalid("provider", "there is no provider of that name").into());
+        }
+        self.order(by, |act| Command::ConfirmStale { provider, until: act.at + STALE_FOR, act })
+            .await
+    }
+
+    /// Takes up new rules and rates, and opens the named providers anew. On an error nothing changes.
+    pub fn reload(&self, new: &Settings, reopen: &[Name]) -> Result<()> {
+        let plant = &self.plant;
+        ensure!(
+            new.directory()? == plant.directory,
+            "providers: adding, removing or repurposing one needs a restart"
+        );
+        ensure!(
+            new.rules.own_topic_services().eq(plant.topics.own_send.keys()),
+            "services: a change of own_topics needs a restart"
+        );
+        let mut opened = Vec::new();
+        for (name, provider) in new.providers.iter().filter(|(name, _)| reopen.contains(name)) {
+            opened.push((
+                name.clone(),
+                provider.open().with_context(|| format!("providers.{name}"))?,
+            ));
+        }
+        plant.replacements.lock().extend(opened);
+        plant.take_up(new);
+        Ok(())
+    }
+}
