@@ -12,9 +12,7 @@ use rustls::{
 pub fn client_config(ca_file: Option<&Path>) -> Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    if let Some(path) = ca_file {
-        trust(&mut roots, path).with_context(|| format!("ca_file {}", path.display()))?;
-    }
+    roots.add_parsable_certificates(extra_roots(ca_file)?);
     let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     Ok(ClientConfig::builder_with_provider(crypto)
         .with_safe_default_protocol_versions()?
@@ -22,11 +20,15 @@ pub fn client_config(ca_file: Option<&Path>) -> Result<ClientConfig> {
         .with_no_client_auth())
 }
 
-fn trust(roots: &mut RootCertStore, path: &Path) -> Result<()> {
-    let before = roots.len();
-    for certificate in CertificateDer::pem_file_iter(path)? {
-        roots.add(certificate?)?;
-    }
-    ensure!(roots.len() > before, "it holds no PEM certificate");
-    Ok(())
+/// The certificates in `ca_file`, for a library that makes its own TLS configuration.
+pub fn extra_roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
+    let Some(path) = ca_file else { return Ok(Vec::new()) };
+    read_roots(path).with_context(|| format!("ca_file {}", path.display()))
+}
+
+fn read_roots(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let roots = CertificateDer::pem_file_iter(path)?.collect::<Result<Vec<_>, _>>()?;
+    ensure!(!roots.is_empty(), "it holds no PEM certificate");
+    roots.iter().try_for_each(|root| RootCertStore::empty().add(root.clone()))?;
+    Ok(roots)
 }

@@ -1,6 +1,10 @@
 //! One spelling for each address, so that an opt-out matches however the address is written.
 
+mod web;
+
 use serde::{Deserialize, Serialize};
+pub(crate) use web::identity;
+pub use web::{Subscription, channel_uri, is_under};
 
 use crate::{Channel, Digest};
 
@@ -27,10 +31,21 @@ impl Address {
             Channel::Apns => device_token(text)?,
             Channel::Sms => phone_number(&text)?,
             Channel::Email => email(&text)?,
-            Channel::Webpush => text,
-            Channel::Fcm | Channel::Wns | Channel::Sns => opaque(text)?,
+            Channel::Webpush => Subscription::parse(&text)?.canonical(),
+            Channel::Wns => opaque(text).and_then(|uri| channel_uri(&uri).map(|_| uri))?,
+            Channel::Fcm | Channel::Sns => opaque(text)?,
         };
         Ok(Self { channel, text })
+    }
+
+    /// The part that says whom it reaches: all of it, or a push subscription's endpoint.
+    pub fn identity(&self) -> &str {
+        identity(&self.text)
+    }
+
+    /// Whether both reach the same device or mailbox.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.channel == other.channel && self.identity() == other.identity()
     }
 
     pub fn digest(&self) -> Digest {
@@ -42,7 +57,10 @@ impl Address {
 /// hexadecimal with capitals: an APNs token ignores case, and the other tokens do not.
 pub fn digests_on_any_channel(text: &str) -> Result<Vec<Digest>, BadAddress> {
     let parse = |channel| Address::parse(channel, text.to_owned()).map(|it| it.digest());
-    if text.contains('@') {
+    if text.trim_start().starts_with('{') {
+        return Ok(vec![parse(Channel::Webpush)?]);
+    }
+    if text.contains('@') && !text.trim_start().starts_with("https://") {
         return Ok(vec![parse(Channel::Email)?]);
     }
     let digits = text.chars().filter(char::is_ascii_digit).count();

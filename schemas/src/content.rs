@@ -24,13 +24,31 @@ pub struct Content {
     pub apns: Option<JsonObject>,
     /// Fields of an FCM message, merged over what Bellwire builds.
     pub fcm: Option<JsonObject>,
+    /// The body of a mail as HTML. It is sent as it is.
+    pub html: Option<String>,
+    /// The text of an SMS, in place of the body.
+    pub sms: Option<String>,
+    /// `type` and `body` in place of what Bellwire builds, and `headers`.
+    pub wns: Option<JsonObject>,
+    /// `headers` and `payload`, merged over what Bellwire builds.
+    pub webpush: Option<JsonObject>,
+    /// `subject`, `reply_to` and `headers`.
+    pub email: Option<JsonObject>,
 }
 
 impl Content {
     /// The bytes of text that it holds.
     pub fn size(&self) -> usize {
-        let texts = [&self.title, &self.body, &self.sound, &self.image, &self.collapse_key];
-        let raw = [&self.apns, &self.fcm];
+        let texts = [
+            &self.title,
+            &self.body,
+            &self.sound,
+            &self.image,
+            &self.collapse_key,
+            &self.html,
+            &self.sms,
+        ];
+        let raw = [&self.apns, &self.fcm, &self.wns, &self.webpush, &self.email];
         texts.into_iter().flatten().map(String::len).sum::<usize>()
             + raw.into_iter().flatten().map(|object| object.0.len()).sum::<usize>()
             + self.data.iter().map(|(key, value)| key.len() + value.len() + 2).sum::<usize>()

@@ -13,9 +13,10 @@ use sha2::{Digest as _, Sha256};
 pub struct Digest(pub [u8; 16]);
 
 impl Digest {
-    /// Of an address in its [canonical](crate::address) spelling.
+    /// Of an address in its [canonical](crate::address) spelling. Every path that hashes an
+    /// address comes here, so all agree that a push subscription counts as its endpoint.
     pub fn of_address(canonical: &str) -> Self {
-        Self::finish(Sha256::new_with_prefix(canonical))
+        Self::finish(Sha256::new_with_prefix(crate::address::identity(canonical)))
     }
 
     pub fn of_user(user: &str) -> Self {

@@ -50,7 +50,7 @@ impl Person {
 
     pub(crate) fn tidy(&mut self) {
         self.endpoints.sort_by(|a, b| a.address.cmp(&b.address));
-        self.endpoints.dedup_by(|a, b| a.address == b.address);
+        self.endpoints.dedup_by(|a, b| a.address.is_same(&b.address));
         self.endpoints.truncate(Self::MOST_ADDRESSES);
     }
 
@@ -64,7 +64,7 @@ impl Person {
 
     /// The user id, or else the first address.
     pub fn key(&self) -> &str {
-        let first_address = self.endpoints.first().map(|it| it.address.text.as_str());
+        let first_address = self.endpoints.first().map(|it| it.address.identity());
         self.user.as_deref().or(first_address).unwrap_or_default()
     }
 

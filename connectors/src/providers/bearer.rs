@@ -13,27 +13,32 @@ use http::{HeaderValue, header::InvalidHeaderValue};
 
 use super::misconfigured;
 
-pub struct Bearer {
-    /// The value of `authorization`.
-    pub header: HeaderValue,
+/// A header's value that `Debug` hides.
+pub fn secret_header(text: String) -> Result<HeaderValue, InvalidHeaderValue> {
+    let mut value = HeaderValue::try_from(text)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+pub struct Bearer<Credential = HeaderValue> {
+    /// Usually the value of `authorization`.
+    pub credential: Credential,
     pub issued_at: Millis,
     /// Until then a refusal blames the settings, since renewing has just been tried.
     on_trial_until: Option<Millis>,
     refused: AtomicBool,
 }
 
-impl Bearer {
+impl<Credential> Bearer<Credential> {
     /// `trial` is the least time between two renewals that refusals force.
     pub fn succeeding(
         previous: Option<&Self>,
-        header: String,
+        credential: Credential,
         now: Millis,
         trial: Duration,
-    ) -> Result<Arc<Self>, InvalidHeaderValue> {
-        let mut header = HeaderValue::try_from(header)?;
-        header.set_sensitive(true);
+    ) -> Arc<Self> {
         let on_trial_until = previous.is_some_and(Self::was_refused).then(|| now + trial);
-        Ok(Arc::new(Self { header, issued_at: now, on_trial_until, refused: false.into() }))
+        Arc::new(Self { credential, issued_at: now, on_trial_until, refused: false.into() })
     }
 
     pub fn was_refused(&self) -> bool {

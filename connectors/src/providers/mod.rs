@@ -4,24 +4,38 @@ mod addressee;
 pub mod apns;
 mod backoff;
 mod bearer;
+mod es256;
 pub mod fcm;
+mod http;
+mod http1;
 mod http2;
+mod limits;
 mod push;
+mod raw_headers;
+mod renewal;
 mod settings;
+mod slots;
+mod sms;
+pub mod smtp;
+pub mod sns;
+pub mod twilio;
+pub mod webhook;
+pub mod webpush;
+pub mod wns;
 
 use std::{
     any::Any,
     future::poll_fn,
     task::{Context, Poll},
+    time::Duration,
 };
 
 pub use addressee::Addressee;
-use anyhow::bail;
-use bellwire_schemas::{Channel, Fault, Lane, Message, Millis, Reason, Recipient, Verdict};
+use addressee::with_nobody;
+use anyhow::anyhow;
+use bellwire_schemas::{Fault, Lane, Message, Millis, Reason, Verdict};
 use futures_util::future::{self, BoxFuture};
 pub use settings::{Kind, ProviderSettings};
-
-use crate::links::Links;
 
 /// A message in one provider's wire format, built once for all its recipients.
 pub type Payload = Box<dyn Any + Send>;
@@ -36,8 +50,8 @@ pub trait Provider: Send {
     /// what a send would meet now.
     fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>>;
 
-    /// Puts the request on the wire; call it straight after [`Self::poll_ready`] succeeds. The
-    /// future always ends within the provider's timeout.
+    /// Starts the request; call it straight after [`Self::poll_ready`] succeeds, and poll the
+    /// future soon. It always ends within the provider's timeout.
     fn send(
         &mut self,
         payload: &Payload,
@@ -65,7 +79,9 @@ trait Client: Send {
         now: Millis,
     ) -> Result<BoxFuture<'static, Verdict>, Verdict>;
 
-    fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>>;
+    fn poll_warm(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Verdict>> {
+        Poll::Ready(Ok(()))
+    }
 }
 
 struct Erased<C>(C);
@@ -102,32 +118,64 @@ async fn probe<C: Client>(
     payload: C::Payload,
     address: &str,
 ) -> anyhow::Result<String> {
-    let (message, links) = (&Message::default(), &Links::new([0; 32], None));
-    let recipient = &Recipient { address: address.into(), ..Recipient::default() };
-    // The channel matters only to links, and there are none.
-    let to = Addressee { message, recipient, provider: "check", channel: Channel::Apns, links };
     loop {
         let ready = poll_fn(|cx| client.poll_ready(cx, Lane::Urgent)).await;
-        let verdict = match ready.and_then(|()| client.send(&payload, &to, Millis::now())) {
+        let send = |to: &Addressee| client.send(&payload, to, Millis::now());
+        let verdict = match ready.and_then(|()| with_nobody(&Message::default(), address, send)) {
             Ok(reply) => reply.await,
             Err(verdict) => verdict,
         };
-        match verdict {
-            Verdict::Resend => {}
-            Verdict::Accepted { .. } => return Ok("OK".into()),
-            Verdict::Refused(fault)
-            | Verdict::Suspect(fault)
-            | Verdict::Stopped(fault)
-            | Verdict::Dead { fault, .. } => {
-                return Ok(fault.detail.into());
-            }
-            Verdict::Misconfigured(fault)
-            | Verdict::Retry { fault, .. }
-            | Verdict::Throttle { fault, .. } => {
-                bail!("{}: {}", fault.reason.in_words(), fault.detail)
-            }
+        if verdict != Verdict::Resend {
+            return explain(verdict);
         }
     }
+}
+
+/// An error for a verdict that blames the provider or the settings.
+fn explain(verdict: Verdict) -> anyhow::Result<String> {
+    match verdict {
+        Verdict::Accepted(_) | Verdict::Resend => Ok("OK".into()),
+        Verdict::Refused(fault)
+        | Verdict::Suspect(fault)
+        | Verdict::Stopped(fault)
+        | Verdict::Dead { fault, .. } => Ok(fault.detail.into()),
+        Verdict::Misconfigured(fault)
+        | Verdict::Retry { fault, .. }
+        | Verdict::Throttle { fault, .. } => Err(in_words(fault)),
+    }
+}
+
+fn in_words(fault: Fault) -> anyhow::Error {
+    anyhow!("{}: {}", fault.reason.in_words(), fault.detail)
+}
+
+/// The verdict on a request that got no reply.
+fn failure(fault: Fault) -> Verdict {
+    match fault.reason {
+        Reason::ProviderMisconfigured => Verdict::Misconfigured(fault),
+        _ => Verdict::Retry { fault, not_before: None },
+    }
+}
+
+fn refused(reason: Reason, detail: &str) -> Verdict {
+    Verdict::Refused(Fault::new(reason, detail))
+}
+
+/// No request could be made for it.
+fn unusable_address(why: impl ToString) -> Verdict {
+    refused(Reason::BadAddress, &why.to_string())
+}
+
+fn suspect(detail: &str) -> Verdict {
+    Verdict::Suspect(Fault::new(Reason::BadAddress, detail))
+}
+
+fn dead(detail: &str) -> Verdict {
+    Verdict::Dead { fault: Fault::new(Reason::DeadAddress, detail), since: None }
+}
+
+fn throttle(detail: &str, wait: Duration) -> Verdict {
+    Verdict::Throttle { fault: Fault::new(Reason::Throttled, detail), wait }
 }
 
 fn retry(reason: Reason, detail: &str) -> Verdict {

@@ -1,4 +1,4 @@
-//! What APNs and FCM make of a message alike. FCM passes Apple's fields on to iPhones.
+//! What providers make of a message alike. FCM and SNS pass Apple's fields on to iPhones.
 
 use a2::{DefaultNotificationBuilder, NotificationBuilder, request::payload::APS};
 use bellwire_schemas::{Content, Digest, Fault, Lane, Message, Reason};
@@ -100,6 +100,19 @@ pub fn take_object(raw: &mut Fields, name: &str) -> Result<Fields, Fault> {
         Some(Value::Object(fields)) => Ok(fields),
         Some(_) => Err(bad_payload(&format!("the raw field `{name}` must be an object"))),
     }
+}
+
+/// Takes the text called `name` out of a caller's raw fields.
+pub fn take_text(raw: &mut Fields, name: &str) -> Result<Option<String>, Fault> {
+    match raw.remove(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text)),
+        Some(_) => Err(bad_payload(&format!("the raw field `{name}` must be text"))),
+    }
+}
+
+pub fn check_nothing_left(raw: &Fields, what_is_taken: &str) -> Result<(), Fault> {
+    if raw.is_empty() { Ok(()) } else { Err(bad_payload(what_is_taken)) }
 }
 
 /// `built` with `raw` on top, as in RFC 7386: objects merge, and `null` removes a field.

@@ -1,11 +1,16 @@
 //! A `[providers.NAME]` table, and the list of kinds.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use async_trait::async_trait;
 use bellwire_schemas::{Channel, Name, Rate};
 use serde::Deserialize;
 
-use super::{Provider, apns::ApnsSettings, fcm::FcmSettings};
+use super::{
+    Provider, apns::ApnsSettings, fcm::FcmSettings, smtp::SmtpSettings, sns::SnsSettings,
+    twilio::TwilioSettings, webhook::WebhookSettings, webpush::WebpushSettings, wns::WnsSettings,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +41,11 @@ impl ProviderSettings {
         self.rate.unwrap_or_else(|| self.kind.account().quota())
     }
 
+    /// The files that [`Self::open`] reads. When one changes, the provider should be opened again.
+    pub fn files(&self) -> Vec<&Path> {
+        self.kind.account().files().into_iter().map(PathBuf::as_path).collect()
+    }
+
     /// Reads and validates the key files. It needs neither the network nor a runtime.
     pub fn open(&self) -> Result<Box<dyn Provider>> {
         self.kind.account().open()
@@ -55,6 +65,8 @@ pub(super) trait Account: Sync {
     fn quota(&self) -> Rate {
         Rate::MAX
     }
+
+    fn files(&self) -> Vec<&PathBuf>;
 
     fn open(&self) -> Result<Box<dyn Provider>>;
 
@@ -82,4 +94,10 @@ macro_rules! kinds {
 kinds! {
     Apns(ApnsSettings),
     Fcm(FcmSettings),
+    Smtp(SmtpSettings),
+    Sns(SnsSettings),
+    Twilio(TwilioSettings),
+    Webhook(WebhookSettings),
+    Webpush(WebpushSettings),
+    Wns(WnsSettings),
 }

@@ -20,29 +20,29 @@ async fn assert_verdicts(rig: &Rig, mut caller: Caller, cases: Vec<(Answer, Verd
 }
 
 /// One case for each code, all with the same status and kind of verdict.
-fn each(status: u16, codes: &str, verdict: impl Fn(&str) -> Verdict) -> Vec<(Answer, Verdict)> {
+pub fn each(status: u16, codes: &str, verdict: impl Fn(&str) -> Verdict) -> Vec<(Answer, Verdict)> {
     codes.split_whitespace().map(|code| (Answer::new(status, code), verdict(code))).collect()
 }
 
-fn raw(status: u16, body: impl ToString) -> Answer {
+pub fn raw(status: u16, body: impl ToString) -> Answer {
     Answer { status, body: Some(body.to_string()), ..Answer::default() }
 }
 
-fn after(seconds: u32, answer: Answer) -> Answer {
+pub fn after(seconds: u32, answer: Answer) -> Answer {
     Answer { retry_after_s: Some(seconds), ..answer }
 }
 
-fn retry(reason: Reason, detail: &str, seconds: Option<u64>) -> Verdict {
+pub fn retry(reason: Reason, detail: &str, seconds: Option<u64>) -> Verdict {
     let not_before = seconds.map(Duration::from_secs);
     Verdict::Retry { fault: Fault::new(reason, detail), not_before }
 }
 
-fn throttle(detail: &str, seconds: u64) -> Verdict {
+pub fn throttle(detail: &str, seconds: u64) -> Verdict {
     let wait = Duration::from_secs(seconds);
     Verdict::Throttle { fault: Fault::new(Reason::Throttled, detail), wait }
 }
 
-fn too_large(detail: &str) -> Verdict {
+pub fn too_large(detail: &str) -> Verdict {
     Verdict::Refused(Fault::new(Reason::PayloadTooLarge, detail))
 }
 

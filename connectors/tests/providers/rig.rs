@@ -30,7 +30,7 @@ impl Rig {
         Self { sandbox: Sandbox::start(Options::new(dir.path())).unwrap(), dir }
     }
 
-    /// For both providers.
+    /// For APNs and FCM.
     pub fn behave(&self, behaviour: Behaviour) {
         let script = Script { apns: behaviour.clone(), fcm: behaviour, ..Script::default() };
         self.sandbox.set_script(script).unwrap();
@@ -102,8 +102,15 @@ pub trait Settings: Sized {
             provider: settings.open().unwrap(),
             channel: settings.channel(),
             links,
+            address: device(0),
             clock: None,
         }
+    }
+}
+
+impl Settings for Kind {
+    fn kind(self) -> Kind {
+        self
     }
 }
 
@@ -123,6 +130,8 @@ pub struct Caller {
     pub provider: Box<dyn Provider>,
     pub channel: Channel,
     pub links: Links,
+    /// Where `send_one` sends.
+    pub address: String,
     /// In place of the real time.
     pub clock: Option<Millis>,
 }
@@ -157,7 +166,9 @@ impl Caller {
     }
 
     pub async fn send_one(&mut self) -> Verdict {
-        self.send_all(&alerts(1)).await.remove(0)
+        self.send_all(&alerts(1).for_recipients(vec![recipient(self.address.clone())]))
+            .await
+            .remove(0)
     }
 
     /// How many times it was told to resend, and the verdict that came after.

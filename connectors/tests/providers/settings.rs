@@ -63,7 +63,7 @@ fn opening_needs_no_runtime_or_network_and_names_what_is_wrong() {
         (FcmSettings { ca_file: Some(junk), ..fcm() }, "no PEM certificate"),
         (FcmSettings { ca_file: Some(missing), ..fcm() }, "ca_file"),
         (FcmSettings { timeout: Some(Span(Duration::MAX)), ..fcm() }, "at most 5m"),
-        (FcmSettings { connections: Some(NonZeroUsize::MAX), ..fcm() }, "at most 512"),
+        (FcmSettings { connections: Some(NonZeroUsize::MAX), ..fcm() }, "at most 4096"),
         (at("http://127.0.0.1:1"), "https://"),
         (at("https://me:hunter2@127.0.0.1:1"), "no user name"),
     ];

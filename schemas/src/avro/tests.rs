@@ -19,7 +19,8 @@ fn full_request() -> Value {
         "send_at": "2030-01-01T00:00:00Z",
         "to": {"user": "u", "apns": ["ab"], "sms": "+84901234567", "webpush": ["{\"endpoint\":\"e\"}"],
                "registered_at": "2029-01-01T00:00:00Z"},
-        "content": {"title": "t", "data": {"k": "v"}, "badge": 3, "apns": "{\"payload\":{}}"}
+        "content": {"title": "t", "data": {"k": "v"}, "badge": 3, "apns": "{\"payload\":{}}",
+                    "html": "<p>h</p>", "sms": "s", "wns": "{}", "webpush": "{}", "email": "{}"}
     })
 }
 

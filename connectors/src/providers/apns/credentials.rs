@@ -3,16 +3,11 @@
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use bellwire_schemas::{Millis, Verdict};
 use openssl::{
-    ec::EcKey,
-    ecdsa::EcdsaSig,
-    nid::Nid,
     pkcs12::Pkcs12,
     pkey::{PKey, Private},
     provider::Provider,
-    sha::sha256,
     x509::X509,
 };
 use rustls::{
@@ -22,7 +17,11 @@ use rustls::{
 };
 use serde_json::json;
 
-use crate::providers::{bearer::Bearer, misconfigured};
+use crate::providers::{
+    bearer::{Bearer, secret_header},
+    es256::Es256,
+    misconfigured,
+};
 
 /// APNs refuses a connection's token that changes sooner than this.
 const LEAST_LIFE: Duration = Duration::from_mins(20);
@@ -33,7 +32,7 @@ const MOST_LIFE: Duration = Duration::from_mins(50);
 /// each for at least 30. With one token for all, a connection that came to it late would be seen to
 /// change it early.
 pub struct Tokens {
-    key: EcKey<Private>,
+    key: Es256,
     key_id: String,
     team_id: String,
     newest: Option<Arc<Bearer>>,
@@ -41,12 +40,7 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(key_file: &Path, key_id: &str, team_id: &str) -> Result<Self> {
-        // Given no passphrase at all, OpenSSL would ask for one on the terminal.
-        let key = PKey::private_key_from_pem_passphrase(&fs::read(key_file)?, b"")
-            .and_then(|key| key.ec_key())
-            .ok()
-            .filter(|key| key.group().curve_name() == Some(Nid::X9_62_PRIME256V1))
-            .context("it is not a P-256 private key in PEM, like the .p8 files from Apple")?;
+        let key = Es256::read(key_file)?;
         Ok(Self { key, key_id: key_id.into(), team_id: team_id.into(), newest: None })
     }
 
@@ -69,13 +63,10 @@ impl Tokens {
 
     /// HPACK sends the token in full with every request, so it holds nothing optional.
     fn sign(&self, now: Millis) -> Result<Arc<Bearer>> {
-        let header = BASE64.encode(json!({"alg": "ES256", "kid": self.key_id}).to_string());
-        let claims = BASE64.encode(json!({"iss": self.team_id, "iat": now.0 / 1000}).to_string());
-        let signed = format!("{header}.{claims}");
-        let signature = EcdsaSig::sign(&sha256(signed.as_bytes()), &self.key)?;
-        let signature = [signature.r().to_vec_padded(32)?, signature.s().to_vec_padded(32)?];
-        let value = format!("bearer {signed}.{}", BASE64.encode(signature.concat()));
-        Ok(Bearer::succeeding(self.newest.as_deref(), value, now, LEAST_LIFE)?)
+        let header = json!({"alg": "ES256", "kid": self.key_id});
+        let token = self.key.token(header, json!({"iss": self.team_id, "iat": now.0 / 1000}))?;
+        let value = secret_header(format!("bearer {token}"))?;
+        Ok(Bearer::succeeding(self.newest.as_deref(), value, now, LEAST_LIFE))
     }
 }
 

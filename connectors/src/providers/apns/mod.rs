@@ -10,16 +10,16 @@ use std::{
     task::{Context, Poll},
 };
 
-use bellwire_schemas::{Fault, Lane, Message, Millis, Reason, Verdict};
+use bellwire_schemas::{Fault, Lane, Message, Millis, Verdict};
 use bytes::Bytes;
 use credentials::Tokens;
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderValue, header::AUTHORIZATION, uri::PathAndQuery};
-use payload::Notification;
+pub(super) use payload::Notification;
 use reply::Sent;
 pub use settings::{ApnsSettings, Environment};
 
-use super::{Addressee, Client, bearer::Bearer, http2::Pool};
+use super::{Addressee, Client, bearer::Bearer, http2::Pool, unusable_address};
 
 struct Apns {
     /// Each connection remembers the token that it last presented.
@@ -41,7 +41,7 @@ impl Client for Apns {
     type Payload = Notification;
 
     fn prepare(&self, message: &Message) -> Result<Notification, Fault> {
-        Notification::new(message, &self.topic)
+        Notification::new(message, Some(&self.topic))
     }
 
     fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>> {
@@ -54,14 +54,15 @@ impl Client for Apns {
         to: &Addressee,
         now: Millis,
     ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
-        let path = self.path(to.address()).ok_or_else(|| {
-            Verdict::Refused(Fault::new(Reason::BadAddress, "the token is not hexadecimal"))
-        })?;
+        let path = self
+            .path(to.address())
+            .ok_or_else(|| unusable_address("the token is not hexadecimal"))?;
         let stream = self.pool.stream()?;
-        let mut headers = notification.headers(&self.topic);
+        let mut headers = notification.headers();
+        headers.entry(&payload::TOPIC).or_insert_with(|| self.topic.clone());
         let bearer = self.tokens.as_mut().map(|it| it.present(stream.state, now)).transpose()?;
         if let Some(bearer) = &bearer {
-            headers.insert(AUTHORIZATION, bearer.header.clone());
+            headers.insert(AUTHORIZATION, bearer.credential.clone());
         }
         let sent = Sent { at: now, bearer, callers_topic: notification.has_callers_topic() };
         let reply = stream.post(path, headers, notification.body.clone());

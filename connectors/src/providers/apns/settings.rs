@@ -16,7 +16,8 @@ use super::{
 use crate::{
     providers::{
         Erased, Provider,
-        http2::{Endpoint, Limits, Pool},
+        http2::{Endpoint, Pool},
+        limits::Limits,
         probe,
         settings::Account,
     },
@@ -85,11 +86,10 @@ impl ApnsSettings {
             Environment::Production => "https://api.push.apple.com",
             Environment::Development => "https://api.sandbox.push.apple.com",
         };
-        let limits = Limits {
-            one_stream_until_authorized: tokens.is_some(),
-            ..Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?
-        };
-        let pool = Pool::new(Endpoint::new(self.endpoint.as_ref(), default, tls, limits)?);
+        let limits = Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?;
+        let mut endpoint = Endpoint::new(self.endpoint.as_ref(), default, tls, limits)?;
+        endpoint.one_stream_until_authorized = tokens.is_some();
+        let pool = Pool::new(endpoint);
         Ok(Apns { pool, topic: self.topic.parse()?, tokens })
     }
 }
@@ -98,6 +98,10 @@ impl ApnsSettings {
 impl Account for ApnsSettings {
     fn channel(&self) -> Channel {
         Channel::Apns
+    }
+
+    fn files(&self) -> Vec<&PathBuf> {
+        [&self.key_file, &self.certificate_file, &self.ca_file].into_iter().flatten().collect()
     }
 
     fn open(&self) -> Result<Box<dyn Provider>> {

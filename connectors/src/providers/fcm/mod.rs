@@ -8,22 +8,22 @@ mod settings;
 use std::task::{Context, Poll, ready};
 
 use bellwire_schemas::{Fault, Lane, Message, Millis, Verdict};
-use credentials::AccessTokens;
+use credentials::ServiceAccount;
 use futures_util::{FutureExt, future::BoxFuture};
 use http::{
     HeaderMap, HeaderValue,
     header::{AUTHORIZATION, CONTENT_TYPE},
     uri::PathAndQuery,
 };
-use payload::Template;
+pub(super) use payload::Template;
 pub use settings::FcmSettings;
 
-use super::{Addressee, Client, http2::Pool};
+use super::{Addressee, Client, http2::Pool, renewal::Renewal};
 
 struct Fcm {
     pool: Pool,
     path: PathAndQuery,
-    tokens: AccessTokens,
+    tokens: Renewal<ServiceAccount>,
 }
 
 impl Client for Fcm {
@@ -49,7 +49,7 @@ impl Client for Fcm {
         let bearer = self.tokens.current()?;
         let mut headers = HeaderMap::with_capacity(2);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(AUTHORIZATION, bearer.header.clone());
+        headers.insert(AUTHORIZATION, bearer.credential.clone());
         let reply =
             self.pool.stream()?.post(self.path.clone(), headers, template.fill(to.address(), now));
         Ok(Box::pin(reply.map(move |reply| reply::classify(reply, &bearer, now))))

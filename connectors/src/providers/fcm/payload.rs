@@ -119,8 +119,24 @@ impl Template {
     }
 
     pub fn fill(&self, token: &str, now: Millis) -> Bytes {
+        let mut body = self.fill_gaps(now, token.len());
+        body.extend_from_slice(br#""token":"#);
+        write_json(&mut body, token);
+        body.extend_from_slice(b"}}");
+        body.into()
+    }
+
+    /// For SNS, which adds the token.
+    pub fn fill_without_target(&self, now: Millis) -> Vec<u8> {
+        let mut body = self.fill_gaps(now, 0);
+        body.pop_if(|last| *last == b',');
+        body.extend_from_slice(b"}}");
+        body
+    }
+
+    fn fill_gaps(&self, now: Millis, room_after: usize) -> Vec<u8> {
         let ttl = self.expires_at.since(now).as_secs().min(LONGEST_TTL_SECONDS);
-        let mut body = Vec::with_capacity(self.text.len() + token.len() + 32);
+        let mut body = Vec::with_capacity(self.text.len() + room_after + 32);
         let mut copied = 0;
         for gap in self.ttl_gaps.into_iter().flatten() {
             body.extend_from_slice(&self.text[copied..gap]);
@@ -128,10 +144,7 @@ impl Template {
             copied = gap;
         }
         body.extend_from_slice(&self.text[copied..]);
-        body.extend_from_slice(br#""token":"#);
-        write_json(&mut body, token);
-        body.extend_from_slice(b"}}");
-        body.into()
+        body
     }
 
     /// A section's flag says whether it gets a gap for the lifetime.

@@ -1,6 +1,6 @@
 //! The settings of one Firebase project.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{iter, num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -8,12 +8,14 @@ use bellwire_schemas::{Channel, Rate, Span};
 use serde::Deserialize;
 use url::Url;
 
-use super::{Fcm, credentials::AccessTokens, payload::Template};
+use super::{Fcm, credentials::ServiceAccount, payload::Template};
 use crate::{
     providers::{
         Erased, Provider,
-        http2::{Endpoint, Limits, Pool},
+        http2::{Endpoint, Pool},
+        limits::Limits,
         probe,
+        renewal::Renewal,
         settings::Account,
     },
     tls,
@@ -41,9 +43,9 @@ impl FcmSettings {
     /// The client, and the project that it sends for.
     fn client(&self) -> Result<(Fcm, String)> {
         let limits = Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?;
-        let tokens = AccessTokens::new(&self.key_file, limits.timeout)
+        let account = ServiceAccount::read(&self.key_file)
             .with_context(|| format!("key_file {}", self.key_file.display()))?;
-        let project = (self.project_id.as_deref().or(tokens.project_id()))
+        let project = (self.project_id.as_deref().or(account.project_id()))
             .context("the key file names no project, so set `project_id`")?
             .to_owned();
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
@@ -55,6 +57,7 @@ impl FcmSettings {
         let endpoint =
             Endpoint::new(self.endpoint.as_ref(), "https://fcm.googleapis.com", tls, limits)?;
         let path = format!("{}/v1/projects/{project}/messages:send", endpoint.base_path).parse()?;
+        let tokens = Renewal::new(account, limits.timeout);
         Ok((Fcm { pool: Pool::new(endpoint), path, tokens }, project))
     }
 }
@@ -67,6 +70,10 @@ impl Account for FcmSettings {
 
     fn quota(&self) -> Rate {
         Rate::per_minute(600_000.0)
+    }
+
+    fn files(&self) -> Vec<&PathBuf> {
+        iter::once(&self.key_file).chain(&self.ca_file).collect()
     }
 
     fn open(&self) -> Result<Box<dyn Provider>> {

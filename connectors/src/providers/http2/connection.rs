@@ -19,6 +19,7 @@ use http::StatusCode;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Endpoint, Shared, cork::Cork, unreachable};
+use crate::providers::limits::share;
 
 /// Applies when the server allows more, or sets no limit.
 const MOST_STREAMS: usize = 1500;
@@ -65,7 +66,7 @@ impl Connection {
             pool,
             timeout: endpoint.limits.timeout,
             limit: 0.into(),
-            one_at_a_time: endpoint.limits.one_stream_until_authorized.into(),
+            one_at_a_time: endpoint.one_stream_until_authorized.into(),
             in_flight: 0.into(),
             answers: 0.into(),
             retired: false.into(),
@@ -85,8 +86,7 @@ impl Connection {
         let link = &self.link;
         let limit = link.limit.load(Relaxed);
         let limit = if link.one_at_a_time.load(Relaxed) { limit.min(1) } else { limit };
-        let kept_free = if lane == Lane::Urgent || limit < 2 { 0 } else { limit.div_ceil(10) };
-        if link.in_flight.load(Relaxed) + kept_free >= limit {
+        if link.in_flight.load(Relaxed) >= share(lane, limit) {
             return false;
         }
         // This is where a GOAWAY shows, or the end of the stream ids.

@@ -1,9 +1,8 @@
 //! Where a pool connects, and within what limits.
 
-use std::{fmt, io, num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{fmt, io, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
-use bellwire_schemas::Span;
+use anyhow::{Context, Result};
 use http::{
     Uri,
     uri::{Authority, PathAndQuery, Scheme},
@@ -11,31 +10,9 @@ use http::{
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
-use url::{Position, Url};
+use url::Url;
 
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// For a request, and for opening a connection.
-    pub timeout: Duration,
-    pub connections: usize,
-    /// A connection carries one request at a time until a reply other than 403, whatever its
-    /// SETTINGS say.
-    pub one_stream_until_authorized: bool,
-}
-
-impl Limits {
-    pub fn new(
-        timeout: Option<Span>,
-        connections: Option<NonZeroUsize>,
-        default_connections: usize,
-    ) -> Result<Self> {
-        let timeout = timeout.map_or(Duration::from_secs(10), |span| span.0);
-        let connections = connections.map_or(default_connections, NonZeroUsize::get);
-        ensure!(timeout <= Duration::from_mins(5), "`timeout` is at most 5m");
-        ensure!(connections <= 512, "`connections` is at most 512");
-        Ok(Self { timeout, connections, one_stream_until_authorized: false })
-    }
-}
+use crate::providers::{http::https_url, limits::Limits};
 
 pub struct Endpoint {
     authority: Authority,
@@ -44,6 +21,9 @@ pub struct Endpoint {
     pub base_path: String,
     tls: TlsConnector,
     pub limits: Limits,
+    /// A connection carries one request at a time until a reply other than 403, whatever its
+    /// SETTINGS say.
+    pub one_stream_until_authorized: bool,
 }
 
 impl Endpoint {
@@ -53,13 +33,7 @@ impl Endpoint {
         mut tls: ClientConfig,
         limits: Limits,
     ) -> Result<Self> {
-        let url = configured.cloned().map_or_else(|| default.parse(), Ok)?;
-        ensure!(url.scheme() == "https", "`endpoint` must start with https://");
-        ensure!(
-            url[Position::BeforeUsername..Position::BeforeHost].is_empty()
-                && url[Position::AfterPath..].is_empty(),
-            "`endpoint` takes no user name, query or fragment"
-        );
+        let url = https_url("endpoint", configured, default)?;
         let authority: Authority = url.authority().parse().context("`endpoint` has a bad host")?;
         let host = authority.host().trim_matches(['[', ']']).to_owned();
         let base_path = url.path().trim_end_matches('/').to_owned();
@@ -71,6 +45,7 @@ impl Endpoint {
             base_path,
             tls: Arc::new(tls).into(),
             limits,
+            one_stream_until_authorized: false,
         })
     }
 

@@ -1,53 +1,25 @@
 //! One request, from the wire to its reply or to the reason why there is none.
 
-use std::{
-    pin::pin,
-    sync::atomic::Ordering::Relaxed,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{pin::pin, sync::atomic::Ordering::Relaxed};
 
-use bellwire_schemas::{Millis, Reason, Verdict};
+use bellwire_schemas::{Reason, Verdict};
 use bytes::Bytes;
 use h2::RecvStream;
-use http::{HeaderMap, Request, StatusCode, header::RETRY_AFTER};
+use http::Request;
 use tokio::time::{Instant, sleep_until};
 
 use super::connection::{Connection, Link, Slot};
-use crate::providers::retry;
+use crate::providers::{http::LONGEST_BODY, retry};
 
-/// Less than a stream's window, so a body never waits for the window to be reopened.
-const LONGEST_BODY: usize = 16 * 1024;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 /// After this many rounds of refusals with no answer between them, a refusal is a failure.
 const MOST_REFUSALS: u32 = 3;
 
-pub struct Reply {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    /// Only the start of a long one.
-    pub body: Bytes,
-    slot: Slot,
-}
+pub type Reply = crate::providers::http::Reply<Slot>;
 
 impl Reply {
-    /// `Retry-After`, whether in seconds or as a date.
-    pub fn retry_after(&self) -> Option<Duration> {
-        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
-        let wait = text.parse().map(Duration::from_secs).ok().or_else(|| {
-            let date = httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
-            Some((Millis(0) + date).since(Millis::now()))
-        });
-        Some(wait?.min(LONGEST_RETRY_AFTER))
-    }
-
-    /// Stands in for the provider's own code in a reply that has none.
-    pub fn status_in_words(&self) -> String {
-        format!("HTTP {}", self.status.as_u16())
-    }
-
     /// Later requests go on another connection.
     pub fn reconnect(&self) {
-        self.slot.0.retire();
+        self.extra.0.retire();
     }
 }
 
@@ -100,7 +72,7 @@ pub fn start(
             status: head.status,
             headers: head.headers,
             body: body.unwrap_or_default(),
-            slot,
+            extra: slot,
         })
     }
 }

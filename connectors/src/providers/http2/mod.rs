@@ -16,7 +16,7 @@ use std::{
 use bellwire_schemas::{Fault, Lane, Reason, Verdict};
 use bytes::Bytes;
 use connection::Connection;
-pub use endpoint::{Endpoint, Limits};
+pub use endpoint::Endpoint;
 pub use exchange::Reply;
 use futures_util::task::AtomicWaker;
 use http::{HeaderMap, Method, Request, uri::PathAndQuery};
@@ -42,7 +42,7 @@ pub struct Pool<State = ()> {
 
 /// What connections and requests tell their pool.
 #[derive(Default)]
-struct Shared {
+pub struct Shared {
     /// Woken when there may be room, or a connection to replace.
     waker: AtomicWaker,
     /// A new connection has given its first answer.

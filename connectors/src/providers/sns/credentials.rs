@@ -1,0 +1,58 @@
+//! An SDK client for each set of credentials.
+//!
+//! Left to itself the SDK would fetch them inside a request, after the last check.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use aws_config::{
+    default_provider::credentials::DefaultCredentialsChain, provider_config::ProviderConfig,
+};
+use aws_sdk_sns::{
+    Client, Config,
+    config::{BehaviorVersion, Credentials, ProvideCredentials},
+};
+use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use bellwire_schemas::{Fault, Millis, Reason};
+
+use crate::providers::renewal::Issuer;
+
+pub struct Clients {
+    /// All but the credentials.
+    pub config: Config,
+    /// Absent: wherever the SDK looks by default.
+    pub keys: Option<Credentials>,
+}
+
+impl Clients {
+    /// A chain keeps what it has read from files, so each is used once.
+    async fn ask_default_chain(&self) -> Result<Credentials, Fault> {
+        let http = aws_smithy_http_client::Builder::new()
+            .tls_provider(Provider::Rustls(CryptoMode::Ring))
+            .build_https();
+        let config = ProviderConfig::without_region()
+            .with_behavior_version(Some(BehaviorVersion::latest()))
+            .with_http_client(http);
+        let chain = DefaultCredentialsChain::builder().configure(config);
+        let chain = chain.region(self.config.region().cloned()).build().await;
+        chain.provide_credentials().await.map_err(|error| {
+            Fault::new(Reason::ProviderMisconfigured, &format!("{}: {error}", Self::NAME))
+        })
+    }
+}
+
+impl Issuer for Clients {
+    type Credential = Client;
+
+    const NAME: &str = "AWS credentials";
+    const LONGEST_LIFE: Duration = Duration::from_hours(1);
+
+    async fn issue(&self) -> Result<(Client, Option<Millis>), Fault> {
+        let credentials = match &self.keys {
+            Some(keys) => keys.clone(),
+            None => self.ask_default_chain().await?,
+        };
+        let expiry = credentials.expiry().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let config = self.config.to_builder().credentials_provider(credentials).build();
+        Ok((Client::from_conf(config), expiry.map(|since_epoch| Millis(0) + since_epoch)))
+    }
+}

@@ -1,0 +1,115 @@
+//! The settings of one AWS account in one region.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use aws_sdk_sns::{
+    Config,
+    config::{
+        BehaviorVersion, Credentials, IdentityCache, Region, StalledStreamProtectionConfig,
+        retry::RetryConfig, timeout::TimeoutConfig,
+    },
+};
+use bellwire_schemas::{Channel, Secret, Span};
+use serde::Deserialize;
+use url::Url;
+
+use super::{Payload, Sns, credentials::Clients, transport};
+use crate::providers::{
+    Erased, Provider, http::check_url, http1::Http1, limits::Limits, probe, renewal::Renewal,
+    settings::Account, slots::Slots,
+};
+
+/// At 50 ms a request, room for 18,000 bulk messages a second.
+const DEFAULT_CONNECTIONS: usize = 1024;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SnsSettings {
+    pub region: String,
+    #[serde(default)]
+    pub channel: SnsChannel,
+    /// With neither key, the SDK's default chain is asked.
+    pub access_key_id: Option<String>,
+    pub secret_access_key: Option<Secret>,
+    /// For SMS.
+    pub sender_id: Option<String>,
+    /// For SMS.
+    pub origination_number: Option<String>,
+    pub endpoint: Option<Url>,
+    pub ca_file: Option<PathBuf>,
+    pub timeout: Option<Span>,
+    pub connections: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SnsChannel {
+    /// Platform endpoints.
+    #[default]
+    Sns,
+    Sms,
+}
+
+impl SnsSettings {
+    fn client(&self) -> Result<Sns> {
+        let is_allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-');
+        ensure!(
+            self.region.contains('-') && self.region.chars().all(is_allowed),
+            "`region` must be an AWS region, such as us-east-1"
+        );
+        let keys = match (&self.access_key_id, &self.secret_access_key) {
+            (Some(id), Some(key)) => {
+                Some(Credentials::new(id, key.expose(), None, None, "settings"))
+            }
+            (None, None) => None,
+            _ => bail!("give both `access_key_id` and `secret_access_key`, or neither"),
+        };
+        let limits = Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?;
+        let mut config = Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new(self.region.clone()))
+            .http_client(transport::http_client(Http1::new(self.ca_file.as_deref(), limits)?))
+            // The pipeline retries, the HTTP client times out, and `Renewal` keeps credentials.
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .identity_cache(IdentityCache::no_cache());
+        if let Some(url) = &self.endpoint {
+            // A signed request gives no key away, and emulators have no TLS.
+            check_url("endpoint", url, &["https", "http"])?;
+            config = config.endpoint_url(url.as_str());
+        }
+        Ok(Sns {
+            clients: Renewal::new(Clients { config: config.build(), keys }, limits.timeout),
+            slots: Slots::new(limits.connections),
+            settings: self.clone(),
+        })
+    }
+}
+
+#[async_trait]
+impl Account for SnsSettings {
+    fn channel(&self) -> Channel {
+        match self.channel {
+            SnsChannel::Sns => Channel::Sns,
+            SnsChannel::Sms => Channel::Sms,
+        }
+    }
+
+    fn files(&self) -> Vec<&PathBuf> {
+        self.ca_file.iter().collect()
+    }
+
+    fn open(&self) -> Result<Box<dyn Provider>> {
+        Ok(Box::new(Erased(self.client()?)))
+    }
+
+    async fn check(&self) -> Result<String> {
+        let server = format!("SNS in {}", self.region);
+        let answer = probe(self.client()?, Payload::Probe, "").await;
+        let answer = answer.with_context(|| server.clone())?;
+        Ok(format!("{server} takes the credentials ({answer} for a message with no destination)"))
+    }
+}
