@@ -10,7 +10,11 @@ use bellwire_schemas::{Digest, Name, Reason, Rejection};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
-use crate::{Api, ApiSettings, Limits, problem::Problem, settings::HookOrigin};
+use crate::{
+    Api, ApiSettings, Limits,
+    problem::Problem,
+    settings::{ContactRight, HookOrigin},
+};
 
 /// The holder of a known key. A route that takes this argument answers 401 to anyone else.
 #[derive(Clone)]
@@ -22,6 +26,7 @@ pub struct Caller {
     /// And of the stagings and exports.
     pub transfers: Arc<Semaphore>,
     hooks: Arc<[HookOrigin]>,
+    contacts: Arc<[ContactRight]>,
 }
 
 impl Caller {
@@ -45,6 +50,19 @@ impl Caller {
         })
     }
 
+    pub fn check_right(&self, right: ContactRight) -> Result<(), Rejection> {
+        match &self.service {
+            Some(service) if !self.contacts.contains(&right) => {
+                let right = format!("{right:?}").to_lowercase();
+                let problem = format_args!(
+                    "use the admin key, or add \"{right}\" to services.{service}.contacts"
+                );
+                Err(Rejection::new(Reason::NotAllowed, "", problem))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The server calls this URL from inside its network, so a service may not name just any.
     pub fn check_hook(&self, field: &str, url: &str) -> Result<(), Rejection> {
         match &self.service {
@@ -65,12 +83,13 @@ pub struct Keys(Vec<(Digest, Caller)>);
 impl Keys {
     pub fn new(settings: &ApiSettings, limits: &Limits) -> Self {
         let known = settings.keys().map(|(service, key)| {
-            let hooks = service.map(|name| settings.services[name].hooks.clone());
+            let own = service.map(|name| settings.services[name].clone()).unwrap_or_default();
             let caller = Caller {
                 service: service.cloned(),
                 streams: Arc::new(Semaphore::new(limits.streams_per_key)),
                 transfers: Arc::new(Semaphore::new(limits.transfers_per_key)),
-                hooks: hooks.unwrap_or_default().into(),
+                hooks: own.hooks.into(),
+                contacts: own.contacts.into(),
             };
             (digest(key), caller)
         });

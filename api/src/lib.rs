@@ -1,6 +1,7 @@
 //! Bellwire's HTTP API.
 
 mod auth;
+mod batch;
 mod body;
 mod limits;
 mod params;

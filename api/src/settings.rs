@@ -24,6 +24,17 @@ pub struct ServiceSettings {
     /// Where its campaigns' webhooks and health URLs may point.
     #[serde(default)]
     pub hooks: Vec<HookOrigin>,
+    /// What its key may do with the contact book.
+    #[serde(default)]
+    pub contacts: Vec<ContactRight>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ContactRight {
+    Read,
+    Write,
+    Erase,
 }
 
 /// A scheme, a host and a port.

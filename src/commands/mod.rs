@@ -2,8 +2,10 @@
 
 mod campaign;
 mod check;
+mod contacts;
 mod dev;
 mod init;
+mod people;
 mod receipts;
 mod sandbox;
 mod send;
@@ -30,6 +32,8 @@ pub enum Command {
     Status(status::Status),
     Receipts(receipts::Receipts),
     Suppress(suppress::Suppress),
+    #[command(subcommand)]
+    Contacts(contacts::Contacts),
 }
 
 impl Command {
@@ -45,6 +49,7 @@ impl Command {
             Self::Status(command) => command.run(output).await,
             Self::Receipts(command) => command.run(output).await,
             Self::Suppress(command) => command.run(output).await,
+            Self::Contacts(command) => command.run(output).await,
         }
     }
 }

@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     Metrics, TailOptions,
+    contacts::erased,
     mirror::Feed,
     plant::{Plant, uptime},
     recent::{Acceptance, Recent},
@@ -100,7 +101,7 @@ impl Front {
             partition: subject.home,
             record: Record::new(Some(admitted.person.key().into()), Some(value)),
         };
-        Ok(Checked(outgoing, self.recent.acceptance(subject)))
+        Ok(Checked(outgoing, self.recent.acceptance(subject, admitted.person.user.clone())))
     }
 
     /// Hands the requests to the log on this thread. The future ends once all are durable. After an
@@ -154,8 +155,10 @@ impl Front {
         service: &str,
         id: &str,
     ) -> Result<Option<Notification>, FrontError> {
-        let stored = fold::notification(self.plant.store.by_id(service, id).await?);
-        let found = stored.or_else(|| self.recent.queued(service, id, Millis::now()));
+        let stored = erased::without(&self.plant, self.plant.store.by_id(service, id).await?);
+        let found = fold::notification(stored).or_else(|| {
+            self.recent.queued(service, id, &self.plant.mirror.suppressions.read(), Millis::now())
+        });
         Ok(found.map(|found| self.with_cancellation(found)))
     }
 
@@ -181,10 +184,8 @@ impl Front {
         limit: usize,
     ) -> Result<(Vec<Notification>, Option<String>), FrontError> {
         let page = self.plant.store.by_user(user, service, cursor, limit).await?;
-        Ok((
-            fold::history(page.reports).into_iter().map(|it| self.with_cancellation(it)).collect(),
-            page.next,
-        ))
+        let found = fold::history(erased::without(&self.plant, page.reports));
+        Ok((found.into_iter().map(|it| self.with_cancellation(it)).collect(), page.next))
     }
 
     /// Streams receipts from the log, until the receiver is dropped or the options say to end.

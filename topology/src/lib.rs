@@ -2,6 +2,7 @@
 
 mod campaigns;
 mod check;
+mod contacts;
 mod controls;
 mod decode;
 mod deliver;

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Front, Role, Settings, deliver, plant::Plant, projection, receipts, route, runner::Worker,
-    tally, topics::RouteGroup,
+    Front, Role, Settings, contacts, deliver, plant::Plant, projection, receipts, route,
+    runner::Worker, tally, topics::RouteGroup,
 };
 
 /// Requests in flight end within their provider's timeout, and then there is a commit to make.
@@ -54,6 +54,10 @@ impl Node {
         }
         if has(Role::Store) {
             recorders.push(projection::spawn(&plant)?);
+            // Nobody else can write to the embedded log.
+            if plant.settings.kafka.is_some() {
+                recorders.push(contacts::stage::spawn(&plant)?);
+            }
         }
         let stages = senders.iter().chain(&recorders).map(|it| it.readiness.clone()).collect();
         Ok(Self { front: Arc::new(Front::new(plant, stages)), senders, recorders })

@@ -9,6 +9,7 @@ use bellwire_processors::fold;
 use bellwire_schemas::{Lane, Report};
 
 use crate::{
+    contacts::erased,
     plant::{Plant, uptime},
     runner::{Desk, IDLE, Layout, Stage, Worker},
 };
@@ -29,6 +30,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
     Worker::spawn(plant, layout, Bell::default(), move || Projection {
         plant: shared.clone(),
         window: Arc::new([]),
+        withheld: Vec::new(),
         ends: BTreeMap::new(),
         next_write: Duration::ZERO,
     })
@@ -38,6 +40,8 @@ struct Projection {
     plant: Arc<Plant>,
     /// Read and not yet stored.
     window: Arc<[Report]>,
+    /// Read with the window, and about erased users.
+    withheld: Vec<Report>,
     /// The positions that storing the window earns, by partition and lane.
     ends: BTreeMap<(u32, usize), u64>,
     next_write: Duration,
@@ -61,6 +65,7 @@ impl Projection {
             }
         }
         fold::drop_superseded(&mut window);
+        self.withheld = erased::take(&self.plant, &mut window);
         self.window = window.into();
         Ok(outcomes >= MOST_OUTCOMES)
     }
@@ -76,9 +81,11 @@ impl Stage for Projection {
         if self.ends.is_empty() {
             return Ok(IDLE);
         }
-        if let Err(error) =
-            self.plant.runtime.block_on(self.plant.store.record(self.window.clone()))
-        {
+        let store = async {
+            self.plant.store.record(self.window.clone()).await?;
+            erased::sweep(&self.plant, &self.window, &self.withheld).await
+        };
+        if let Err(error) = self.plant.runtime.block_on(store) {
             tracing::warn!("delivery state waits: {error}");
             self.next_write = uptime() + IDLE;
             return Ok(IDLE);

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use bellwire_processors::Suppressions;
 use bellwire_schemas::{Lane, Millis, Name, Notification, Status, Subject};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -17,6 +18,7 @@ pub struct Acceptance {
     /// Of the service and the id, which may be long.
     hash: u64,
     category: Name,
+    user: Option<Name>,
     pub lane: Lane,
     taken_at: Millis,
 }
@@ -40,10 +42,11 @@ impl Recent {
         Self { hasher: RandomState::new(), retention, lanes: Mutex::default() }
     }
 
-    pub fn acceptance(&self, subject: &Subject) -> Acceptance {
+    pub fn acceptance(&self, subject: &Subject, user: Option<Name>) -> Acceptance {
         Acceptance {
             hash: self.hash(&subject.service, &subject.id),
             category: subject.category.clone(),
+            user,
             lane: subject.lane,
             taken_at: subject.taken_at,
         }
@@ -61,11 +64,20 @@ impl Recent {
         }
     }
 
-    pub fn queued(&self, service: &str, id: &str, now: Millis) -> Option<Notification> {
+    pub fn queued(
+        &self,
+        service: &str,
+        id: &str,
+        suppressions: &Suppressions,
+        now: Millis,
+    ) -> Option<Notification> {
         let (hash, lanes) = (self.hash(service, id), self.lanes.lock());
         let found = lanes
             .iter()
             .filter_map(|lane| lane.newer.get(&hash).or_else(|| lane.older.get(&hash)))
+            .filter(|it| {
+                !it.user.as_ref().is_some_and(|user| suppressions.erased_since(user, it.taken_at))
+            })
             .find(|it| now.since(it.taken_at) < self.retention)?;
         Some(Notification {
             service: service.into(),
@@ -94,12 +106,20 @@ mod tests {
         let recent = Recent::new(Duration::from_secs(1));
         let accept = |id: &str, lane| {
             let hash = recent.hash("shop", id);
-            recent.remember([Acceptance { hash, category: "c".into(), lane, taken_at: Millis(0) }]);
+            recent.remember([Acceptance {
+                hash,
+                category: "c".into(),
+                user: None,
+                lane,
+                taken_at: Millis(0),
+            }]);
         };
         accept("code", Lane::Urgent);
         (0..=2 * GENERATION).for_each(|n| accept(&n.to_string(), Lane::Bulk));
 
-        let knows = |id: &str, at| recent.queued("shop", id, Millis(at)).is_some();
+        let knows = |id: &str, at| {
+            recent.queued("shop", id, &Suppressions::default(), Millis(at)).is_some()
+        };
         assert!(knows("code", 999) && knows(&GENERATION.to_string(), 0));
         assert!(!knows("0", 0) && !knows("code", 1000));
     }

@@ -59,6 +59,7 @@ pub struct Topics {
     pub outlets: BTreeMap<Name, Outlet>,
     pub outcomes: ByLane,
     pub audiences: Topic,
+    pub contacts: Topic,
     pub receipts: Topic,
     pub dead: Topic,
     pub opt_outs: Topic,
@@ -115,6 +116,7 @@ impl Topics {
             outlets,
             outcomes: by_lane("outcomes"),
             audiences: "audiences".into(),
+            contacts: "contacts".into(),
             receipts: "receipts".into(),
             dead: "dead".into(),
             opt_outs: "opt-outs".into(),
@@ -146,7 +148,7 @@ impl Topics {
             .chain(&self.forward)
             .chain(&self.outcomes);
         let mut specs: Vec<_> = by_person
-            .chain([&self.receipts])
+            .chain([&self.receipts, &self.contacts])
             .map(|name| stream(name, self.partitions, 7))
             .collect();
         specs.extend(RouteGroup::ALL.map(|group| table(&changelog(group.name()), self.partitions)));

@@ -2,6 +2,7 @@
 
 mod caller;
 mod campaigns;
+mod contacts;
 mod history;
 mod monitoring;
 mod notifications;
@@ -26,6 +27,7 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
         for (routes, docs) in [
             (notifications::routes(), notifications::Docs::openapi()),
             (history::routes(), history::Docs::openapi()),
+            (contacts::routes(), contacts::Docs::openapi()),
             (suppressions::routes(), suppressions::Docs::openapi()),
             (receipts::routes(), receipts::Docs::openapi()),
             (campaigns::routes(), campaigns::Docs::openapi()),

@@ -9,27 +9,15 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use bellwire_schemas::{Notification, Rejection, SendRequest, json};
-use bellwire_topology::{Checked, check_size};
+use bellwire_schemas::{Notification, SendRequest};
 use serde::Serialize;
-use tokio::task::spawn_blocking;
 use utoipa::{
     OpenApi, PartialSchema, ToSchema,
     openapi::{ArrayBuilder, OneOfBuilder, Ref, RefOr, Schema},
 };
 
 use super::Routes;
-use crate::{
-    Api,
-    auth::Caller,
-    body::{self, Claim},
-    limits::{LARGEST_BODY, MOST_REQUESTS, SMALL_BODY},
-    params::Path,
-    problem::Problem,
-};
-
-/// About how many bytes more a request takes as a record than as text.
-const RECORD_OVERHEAD: usize = 512;
+use crate::{Api, auth::Caller, batch, limits::MOST_REQUESTS, params::Path, problem::Problem};
 
 #[derive(OpenApi)]
 #[openapi(paths(send, look_up))]
@@ -74,52 +62,14 @@ async fn send(
     caller: Caller,
     body: Body,
 ) -> Result<(StatusCode, Json<Accepted>), Problem> {
-    let (bytes, mut claim) = body::read(&api, body, LARGEST_BODY).await?;
-    let parsers = (bytes.len() > SMALL_BODY).then(|| api.parsers.clone());
-    let hand_over = move || {
-        let requests = check_all(&api, &caller, &bytes, &mut claim)?;
-        Ok::<_, Problem>((requests.len(), api.front.submit(requests), claim))
+    let check = move |api: &Api, mut request: SendRequest| {
+        request.service = caller.acting_for(&request.service)?;
+        api.front.check(request)
     };
-    let (accepted, durable, _claim) = match parsers {
-        None => hand_over()?,
-        Some(parsers) => {
-            let turn = parsers.acquire_owned().await.map_err(Problem::unavailable)?;
-            let parsing = spawn_blocking(move || {
-                // Held here, since the work goes on if the caller hangs up.
-                let _turn = turn;
-                hand_over()
-            });
-            parsing.await.map_err(Problem::unavailable)??
-        }
-    };
+    let submit = |api: &Api, requests: Vec<_>| (requests.len(), api.front.submit(requests));
+    let ((accepted, durable), _claim) = batch::read(api, body, check, submit).await?;
     durable.await?;
     Ok((StatusCode::ACCEPTED, Json(Accepted { accepted })))
-}
-
-fn check_all(
-    api: &Api,
-    caller: &Caller,
-    bytes: &[u8],
-    claim: &mut Claim,
-) -> Result<Vec<Checked>, Problem> {
-    let texts = json::split(bytes, MOST_REQUESTS)
-        .map_err(|error| Problem::in_batch(error.rejection, error.index))?;
-    if bytes.len() > SMALL_BODY {
-        claim.grow_to(bytes.len() + texts.len() * RECORD_OVERHEAD)?;
-    }
-    let mut requests = Vec::with_capacity(texts.len());
-    for (index, text) in texts.into_iter().enumerate() {
-        requests.push(check(api, caller, text.get()).map_err(|it| Problem::in_batch(it, index))?);
-    }
-    Ok(requests)
-}
-
-fn check(api: &Api, caller: &Caller, text: &str) -> Result<Checked, Rejection> {
-    // Before parsing, which can take many times the size of the text.
-    check_size(text.len())?;
-    let mut request: SendRequest = json::read(text.as_bytes())?;
-    request.service = caller.acting_for(&request.service)?;
-    api.front.check(request)
 }
 
 /// Look up a notification

@@ -29,7 +29,8 @@ pub fn routes(of_routes: openapi::OpenApi, public_url: Option<&str>) -> Routes {
         .content(problem::MEDIA_TYPE, Content::new(Some(Ref::from_schema_name(Problem::name()))))
         .build();
     for path in document.paths.paths.values_mut() {
-        let methods = [&mut path.get, &mut path.post, &mut path.put, &mut path.delete];
+        let methods =
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
         for operation in methods.into_iter().flatten() {
             operation.responses.responses.insert("default".into(), failure.clone().into());
         }

@@ -125,13 +125,22 @@ impl Edit {
     }
 }
 
-/// One entry for each slot that has been written.
+/// One entry for each slot that has been written, in the order of the slots.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Card(pub Vec<Entry>);
+pub struct Card(Vec<Entry>);
 
 impl Card {
+    /// For a slot that it does not have yet.
+    pub fn insert(&mut self, entry: Entry) {
+        self.0.insert(self.0.partition_point(|other| other.slot < entry.slot), entry);
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
     fn entry(&self, slot: Slot) -> Option<&Entry> {
-        self.0.iter().find(|entry| entry.slot == slot)
+        self.0.binary_search_by_key(&slot, |entry| entry.slot).ok().map(|index| &self.0[index])
     }
 
     /// Whether a later replacement or removal has undone the entry.

@@ -1,14 +1,11 @@
 use std::{fs::File, io::Read, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
-use bellwire_connectors::audience::{self, Source};
 use bellwire_processors::LARGEST_REQUEST;
-use bellwire_schemas::{
-    ChannelChoice, Content, Name, Rate, Secret, Span, campaign::CampaignSpec, json,
-};
+use bellwire_schemas::{ChannelChoice, Content, Name, Span, campaign::CampaignSpec, json};
 
 use super::{Named, PaceFlags, report, upload};
-use crate::{output::Output, text};
+use crate::{commands::people::People, output::Output, text};
 
 /// Stage an audience for a message. Nothing is sent until `campaign fire`
 #[derive(clap::Args)]
@@ -63,29 +60,6 @@ struct Message {
     content: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("source").required(true))]
-struct People {
-    /// CSV or JSON: a file, a folder, s3://bucket/prefix, or - for standard input
-    #[arg(long, value_name = "SOURCE", group = "source")]
-    audience: Option<Source>,
-    /// A PostgreSQL SELECT, run from this machine
-    #[arg(long, value_name = "SQL", group = "source", allow_hyphen_values = true)]
-    query: Option<String>,
-    /// For --query [default: BELLWIRE_DATABASE_URL]
-    #[arg(long, value_name = "URL", conflicts_with = "audience")]
-    database_url: Option<String>,
-    /// Let --query run on a server that is not a standby
-    #[arg(long, conflicts_with = "audience")]
-    allow_primary: bool,
-    /// Rows to fetch for --query, or max [default: 20000/s]
-    #[arg(long, value_name = "RATE", conflicts_with = "audience")]
-    fetch_rate: Option<Rate>,
-    /// For each fetch of --query [default: 60s]
-    #[arg(long, value_name = "SPAN", conflicts_with = "audience")]
-    statement_timeout: Option<Span>,
-}
-
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
     pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
@@ -106,21 +80,6 @@ impl Message {
         (content.title, content.body) = (self.title.or(content.title), self.body.or(content.body));
         content.data.extend(self.data);
         Ok(content)
-    }
-}
-
-impl People {
-    fn open(self) -> Result<audience::Audience> {
-        let usual = audience::Options::default();
-        let options = audience::Options {
-            database_url: self.database_url.map(Secret::new),
-            allow_primary: self.allow_primary,
-            fetch_rate: self.fetch_rate.unwrap_or(usual.fetch_rate),
-            statement_timeout: self.statement_timeout.unwrap_or(usual.statement_timeout),
-            ..usual
-        };
-        let source = self.audience.or(self.query.map(Source::Query));
-        audience::open(source.context("give --audience or --query")?, options)
     }
 }
 

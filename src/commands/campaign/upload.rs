@@ -15,13 +15,13 @@ use bellwire_schemas::{
     internal,
 };
 use futures_util::{StreamExt, stream};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar};
 use reqwest::{Body, Method, header::CONTENT_TYPE};
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Remote;
-use crate::output::Output;
+use crate::{commands::people, output::Output};
 
 /// With the longest row on top, it is still well within [`Upload::LARGEST_FRAME`].
 const FRAME: usize = 256 << 10;
@@ -63,11 +63,7 @@ fn read(
     uploads: &threads::SyncSender<Upload>,
     bar: &ProgressBar,
 ) -> Result<()> {
-    let progress = audience.progress();
-    if let Some(total) = progress.total() {
-        bar.set_style(ProgressStyle::with_template("{bar:30} {percent}%  {msg}")?);
-        bar.set_length(total);
-    }
+    let progress = people::follow(&audience, bar)?;
     let (mut rows, mut bad, mut size, mut count) = (Vec::new(), Vec::new(), 0, 0);
     for entry in audience {
         count += 1;

@@ -70,8 +70,8 @@ impl Stager {
                 self.add(Member { from_contacts: person.endpoints.is_empty(), person, vars })
             }
             Err(why) => {
-                let field = why.field.trim_start_matches("to").trim_start_matches('.').to_owned();
-                self.add_bad(&BadRow { place, field, problem: why.problem });
+                let Rejection { field, problem, .. } = why.within_to();
+                self.add_bad(&BadRow { place, field, problem });
                 Ok(())
             }
         }

@@ -113,7 +113,13 @@ impl Dispatcher {
         let user = member.person.user.clone();
         let outcome =
             |status, reason| Outcome { seat, ..Outcome::new(user.clone(), status, reason, now) };
-        if self.picks.is_empty() {
+        let is_erased = |user: &Name| {
+            self.plant.mirror.suppressions.read().erased_since(user, plan.message.known_at)
+        };
+        if self.picks.is_empty() && user.as_ref().is_some_and(is_erased) {
+            desk.outbox.report(subject, outcome(Status::Suppressed, Some(Reason::Erased)));
+            return Ok(());
+        } else if self.picks.is_empty() {
             let reason =
                 context.ending.map(|(_, reason)| reason).filter(|_| plan.channels.is_empty());
             let reason = reason.or(directory.unreachable(plan, &member.person));

@@ -44,7 +44,8 @@ impl Lookups {
 
 fn report(desk: &mut Desk, request: &Admitted, status: Status, reason: Reason, now: Millis) {
     let outcome = Outcome::new(request.person.user.clone(), status, Some(reason), now);
-    desk.outbox.report(request.subject(), outcome);
+    let until = request.send_at.filter(|_| status.is_pending());
+    desk.outbox.report(request.subject(), Outcome { until, ..outcome });
 }
 
 /// Dedupe comes after the look-up, since a user with no contacts does not use up the id.

@@ -89,9 +89,9 @@ impl Book for Cql {
                 let first = wanted.partition_point(|(_, other, _)| other[..] < *key);
                 let places = wanted[first..].iter().take_while(|(_, other, _)| other == key);
                 for (_, _, place) in places {
-                    for cell in [details.clone(), members.clone()].into_iter().flatten().flatten() {
+                    for cell in [members.clone(), details.clone()].into_iter().flatten().flatten() {
                         let (slot, value) = cell?;
-                        cards[*place].0.push(Entry::decode(slot, value)?);
+                        cards[*place].insert(Entry::decode(slot, value)?);
                     }
                 }
             }

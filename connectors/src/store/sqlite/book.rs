@@ -49,7 +49,7 @@ impl Book for SqliteBook {
                 let mut rows = select.query([keys[index].0])?;
                 while let Some(row) = rows.next()? {
                     let (slot, value) = (row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob()?);
-                    cards[index].0.push(Entry::decode(slot, value)?);
+                    cards[index].insert(Entry::decode(slot, value)?);
                 }
             }
             Ok(cards)
