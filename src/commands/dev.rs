@@ -88,6 +88,8 @@ impl Dev {
             for example in &EXAMPLES {
                 example.play(&client, output).await.context(example.title)?;
             }
+            let campaign = super::campaign::example::play(client, folder.path(), PATIENCE, output);
+            campaign.await.context("the example campaign")?;
             if self.once {
                 return output.say("\nTo send your own, run `bellwire dev` without --once.");
             }

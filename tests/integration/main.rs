@@ -3,6 +3,25 @@
 
 mod support;
 
+mod campaigns {
+    mod arming;
+    mod cancel;
+    mod chunk_edges;
+    mod crash_midway;
+    mod fire_once;
+    mod half_staged;
+    mod hooks;
+    mod kit;
+    mod names;
+    mod opt_outs;
+    mod pace;
+    mod pause_and_resume;
+    mod report_and_export;
+    mod schedule;
+    mod sharing;
+    mod sources;
+}
+
 mod commands {
     mod check_names_what_is_wrong;
     mod dev_plays_the_examples;

@@ -1,6 +1,7 @@
 //! The API over loopback, in front of a real node on the embedded log.
 
 mod access;
+mod campaigns;
 mod limits;
 mod monitoring;
 mod reading;
@@ -31,7 +32,12 @@ const AUTH: &str = "auth-key";
 
 fn api_settings(admin: &str, shop: &str, auth: &str) -> ApiSettings {
     let keyed = |key| ServiceSettings { key: Some(Secret::new(key)), ..Default::default() };
-    let services = [("shop", keyed(shop)), ("auth", keyed(auth)), ("jobs", Default::default())];
+    let hooks = from_value(json!(["http://127.0.0.1:1"])).unwrap();
+    let services = [
+        ("shop", ServiceSettings { hooks, ..keyed(shop) }),
+        ("auth", keyed(auth)),
+        ("jobs", Default::default()),
+    ];
     ApiSettings {
         admin_key: Secret::new(admin),
         services: services.map(|(name, service)| (name.into(), service)).into(),

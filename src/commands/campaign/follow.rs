@@ -41,14 +41,22 @@ pub async fn arm(
 }
 
 pub async fn wait(remote: &Remote, timeout: Option<Span>, output: &Output) -> Result<ExitCode> {
-    let first = remote.view().await?;
-    let view = follow(remote, first, timeout, |it| !it.finished, report::live, output).await?;
+    let view = to_the_end(remote, remote.view().await?, timeout, output).await?;
     output.show(&view, report::in_full(&view))?;
     Ok(match view.state {
         _ if !view.finished => TIMED_OUT.into(),
         CampaignState::Done => ExitCode::SUCCESS,
         _ => NOT_SENT.into(),
     })
+}
+
+pub async fn to_the_end(
+    remote: &Remote,
+    view: CampaignView,
+    timeout: Option<Span>,
+    output: &Output,
+) -> Result<CampaignView> {
+    follow(remote, view, timeout, |view| !view.finished, report::live, output).await
 }
 
 /// Gives the last view, which after a timeout is still waiting.

@@ -1,6 +1,7 @@
 //! `bellwire campaign`.
 
 mod create;
+pub mod example;
 mod export;
 mod follow;
 mod report;

@@ -87,7 +87,7 @@ impl Lines {
         let variables =
             report.variables.iter().map(|(name, rows)| match report.rows - report.bad {
                 good if good == *rows => name.to_string(),
-                _ => format!("{name} (in {} rows)", HumanCount(*rows)),
+                _ => format!("{name} (in {} of the rows)", HumanCount(*rows)),
             });
         self.add("Variables", variables.collect::<Vec<_>>().join(", "));
         let shown = &report.bad_rows[..report.bad_rows.len().min(BAD_ROWS_SHOWN)];

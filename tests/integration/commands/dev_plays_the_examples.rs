@@ -10,6 +10,7 @@ fn once(rig: &mut Rig) {
     let dev = |arguments| run(rig.command(arguments).current_dir(&empty).env("TMPDIR", &empty), "");
 
     let mut lines: Vec<Value> = dev(&["dev", "--once", "--json"]).json();
+    assert_eq!(lines.pop().unwrap()["counts"], json!({"accepted": 4, "suppressed": 1}));
     let played: Vec<Notification> = serde_json::from_value(lines.split_off(1).into()).unwrap();
     let summaries: Vec<_> = played.into_iter().map(|it| Receipts(it.receipts).summary()).collect();
     let expected = ["1 accepted", "2 accepted", "1 suppressed opted_out", "1 failed dead_address"];

@@ -151,3 +151,15 @@ fn a_row_may_be_as_long_as_the_limit_and_no_longer() {
     }
     assert_broken(super::super::files::read_stream(std::io::repeat(b'a'), None), "256 KiB");
 }
+
+#[test]
+fn a_synonym_stands_in_only_for_a_missing_column() {
+    for header in ["user_id,apns,phone", "UserID,apns,Mobile", "User ID,apns,sms"] {
+        let table = SAMPLE.replacen("user,apns,sms", header, 1);
+        assert_eq!(people(piped(table.repeat(2))), [sample(), sample()].concat(), "{header}");
+    }
+    assert_outline(piped(r#"{"userId": 7}"#), &["line 1 7"]);
+    let [(to, vars)] = &people(piped("user_id,user,phone,mobile\n1,2,3,4\n"))[..] else { panic!() };
+    assert_eq!((to.user.as_deref(), to.sms.as_deref()), (Some("2"), Some("4")));
+    assert_eq!(*vars, [("user_id".into(), "1".into()), ("phone".into(), "3".into())]);
+}
