@@ -190,6 +190,10 @@ impl Campaign {
         Some(last_start + category.lifetime_with(self.spec.ttl).ok()?)
     }
 
+    pub fn has_expired(&self, rules: &Rules, now: Millis) -> bool {
+        self.expires_at(rules).is_some_and(|end| end <= now)
+    }
+
     /// Its message, by the rules as they are now. Each chunk gives it an origin.
     pub fn plan(&self, rules: &Rules) -> Result<Plan, Rejection> {
         // One that was cancelled ahead of its start is accounted for at once.

@@ -137,8 +137,8 @@ impl Deliver {
     fn resumed(&self, state: &State, lane: Lane, now: Millis) -> Option<Queue> {
         let (campaigns, rules) = (self.plant.mirror.campaigns.read(), &self.plant.rules());
         let can_move = |id| {
-            let expires_at = campaigns.get(id).and_then(|campaign| campaign.expires_at(rules));
-            campaigns.gate(id, now) != Gate::Shut || expires_at.is_some_and(|end| end <= now)
+            campaigns.gate(id, now) != Gate::Shut
+                || campaigns.get(id).is_some_and(|it| it.has_expired(rules, now))
         };
         let mut queues = state.queues().map(|(queue, _)| queue);
         queues

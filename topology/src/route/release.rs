@@ -32,8 +32,11 @@ fn limits(plant: &Plant, rules: &Rules, flow: &Flow) -> [(Limit, Rate); 2] {
     let pace = match flow.campaign {
         Some(id) => {
             let campaigns = plant.mirror.campaigns.read();
-            let sending = campaigns.get(id).filter(|campaign| campaign.cancelled_at.is_none());
-            (Limit::Campaign(id), sending.map_or(Rate::MAX, |it| it.rate(rules, Millis::now())))
+            let now = Millis::now();
+            let sending = campaigns
+                .get(id)
+                .filter(|it| it.cancelled_at.is_none() && !it.has_expired(rules, now));
+            (Limit::Campaign(id), sending.map_or(Rate::MAX, |it| it.rate(rules, now)))
         }
         None => {
             let pace = rules.categories().get(&flow.category).map_or(Rate::MAX, Category::pace);
@@ -63,8 +66,16 @@ impl Release {
         Self { plant, credit, pacers: HashMap::default(), order: Order::default() }
     }
 
+    /// A pause does not hold what can only expire.
     pub fn gate(&self, flow: &Flow, now: Millis) -> Gate {
-        flow.campaign.map_or(Gate::Open, |id| self.plant.mirror.campaigns.read().gate(id, now))
+        let Some(id) = flow.campaign else { return Gate::Open };
+        let campaigns = self.plant.mirror.campaigns.read();
+        let has_expired =
+            || campaigns.get(id).is_some_and(|it| it.has_expired(&self.plant.rules(), now));
+        match campaigns.gate(id, now) {
+            Gate::Shut if has_expired() => Gate::Open,
+            gate => gate,
+        }
     }
 
     /// How long until the flow may release a batch. New credit and commands ring the bell.
