@@ -28,6 +28,19 @@ mod commands {
     mod init_check_serve_send;
 }
 
+mod contacts {
+    mod audiences_of_user_ids;
+    mod common;
+    mod dead_marks;
+    mod erasure;
+    mod import;
+    mod keys_and_bad_updates;
+    mod moved_devices;
+    mod store_outage_parks_requests;
+    mod topic_feeds_the_book;
+    mod updates_reach_the_next_send;
+}
+
 mod deliver {
     mod dead_tokens;
     mod go_away;

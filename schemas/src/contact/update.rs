@@ -137,11 +137,7 @@ fn slots_named(text: &str) -> Result<Vec<Slot>, Rejection> {
         "sms" => return Ok(vec![Slot::Sms]),
         "locale" => return Ok(vec![Slot::Locale]),
         "time_zone" => return Ok(vec![Slot::TimeZone]),
-        text => match serde_json::from_str::<JsonObject>(text) {
-            Ok(subscription) => address::Address::parse(Channel::Webpush, subscription.into_text())
-                .map(|address| vec![address.digest()]),
-            Err(_) => address::digests_on_any_channel(text),
-        },
+        text => address::digests_on_any_channel(text),
     };
     let digests = digests.map_err(|why| Rejection::invalid("remove", why))?;
     Ok(digests.into_iter().map(Slot::Member).collect())

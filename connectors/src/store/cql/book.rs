@@ -60,7 +60,7 @@ impl Statements {
     }
 }
 
-fn bucket(key: Digest) -> i32 {
+pub fn bucket(key: Digest) -> i32 {
     (u16::from_be_bytes([key.0[0], key.0[1]]) % BUCKETS).into()
 }
 

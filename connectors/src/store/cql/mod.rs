@@ -4,7 +4,7 @@
 //! partitions, a few hundred for each day, and a window of outcomes becomes one batch for each.
 
 mod batches;
-mod book;
+pub(super) mod book;
 mod cluster;
 
 use std::{ops::Range, sync::Arc};

@@ -2,22 +2,6 @@
 
 use super::*;
 
-macro_rules! on_both_stores {
-    ($($case:ident,)+) => {$(
-        mod $case {
-            #[tokio::test]
-            async fn sqlite() {
-                super::$case(&super::Site::embedded()).await;
-            }
-
-            #[tokio::test]
-            async fn cql() {
-                super::Site::served(super::$case).await;
-            }
-        }
-    )+};
-}
-
 on_both_stores! {
     outcomes_are_found_by_id_and_by_user_after_reopening,
     repeats_in_any_order_are_seen_once,
@@ -25,6 +9,7 @@ on_both_stores! {
     look_ups_are_bounded,
     retention_counts_from_the_message,
     a_newer_format_is_refused,
+    erasing_takes_one_users_outcomes_from_both_look_ups,
 }
 
 async fn outcomes_are_found_by_id_and_by_user_after_reopening(site: &Site) {
@@ -141,6 +126,30 @@ async fn retention_counts_from_the_message(site: &Site) {
         assert_same(&history(&*store, "an").await, &all[..kept]);
         assert_eq!(store.by_id("orders", "n29").await.unwrap().len(), kept - 2);
     }
+}
+
+async fn erasing_takes_one_users_outcomes_from_both_look_ups(site: &Site) {
+    let now = Millis::now();
+    let for_bo = accepted(1, "bo", now, 1);
+    let mut campaign = accepted(3, "an", now, 1);
+    campaign.subject.origin.source = Source::Audience { campaign: 7 };
+    let more_than_a_scan = accepted(2, "an", ago(DAY), MOST_OUTCOMES + 50);
+    let older = accepted(4, "an", ago(20 * DAY), 1);
+    let all = [accepted(1, "an", now, 2), for_bo.clone(), campaign, more_than_a_scan, older];
+    let store = site.open().await;
+    store.record(all.into()).await.unwrap();
+
+    site.open_keeping(10 * DAY).await.erase_history("an").await.unwrap();
+    assert_same(&history(&*store, "an").await, &[]);
+    for (id, left) in [("n1", &[for_bo.clone()][..]), ("n2", &[]), ("n4", &[])] {
+        assert_same(&store.by_id("orders", id).await.unwrap(), left);
+    }
+
+    let later = accepted(5, "bo", now, 1);
+    store.record([later.clone()].into()).await.unwrap();
+    store.unrecord([for_bo].into()).await.unwrap();
+    assert_same(&store.by_id("orders", "n1").await.unwrap(), &[]);
+    assert_same(&history(&*store, "bo").await, &[later]);
 }
 
 async fn a_newer_format_is_refused(site: &Site) {

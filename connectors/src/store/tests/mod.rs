@@ -1,5 +1,22 @@
 //! One suite for both stores, then what is particular to each.
 
+macro_rules! on_both_stores {
+    ($($case:ident,)+) => {$(
+        mod $case {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$case(&super::Site::embedded()).await;
+            }
+
+            #[tokio::test]
+            async fn cql() {
+                super::Site::served(super::$case).await;
+            }
+        }
+    )+};
+}
+
+mod book;
 mod conformance;
 mod embedded;
 mod served;
