@@ -1,0 +1,55 @@
+//! The benchmark. `scripts/bench` runs it, and docs/performance.md gives the method.
+
+mod arrivals;
+mod cpu;
+mod load;
+mod measurement;
+mod peers;
+mod pipeline;
+mod plan;
+mod report;
+mod scenarios;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+
+use crate::{plan::Plan, report::Report, scenarios::Scenario};
+
+/// Measures Bellwire beside h2load and, if GORUSH names its binary, gorush
+#[derive(Parser)]
+#[command(bin_name = "scripts/bench")]
+struct Arguments {
+    /// By default, all
+    scenarios: Vec<Scenario>,
+    #[command(flatten)]
+    plan: Plan,
+    /// Print JSON in place of the tables
+    #[arg(long)]
+    json: bool,
+    /// What the benchmark asks of the copy of itself that it starts in a private network.
+    #[arg(long, hide = true)]
+    isolated: Option<String>,
+}
+
+fn main() -> Result<()> {
+    let Arguments { mut scenarios, plan, json, isolated } = Arguments::parse();
+    if let Some(errand) = isolated {
+        return peers::gorush::run_isolated(&errand);
+    }
+    if scenarios.is_empty() {
+        scenarios = Scenario::value_variants().to_vec();
+    }
+    plan.check()?;
+
+    let mut report = Report::new()?;
+    for scenario in scenarios {
+        report.scenarios.push(scenario.run(&plan));
+    }
+    match json {
+        true => println!("{}", serde_json::to_string_pretty(&report)?),
+        false => print!("{report}"),
+    }
+    ensure!(report.scenarios.iter().all(|it| it.failures.is_empty()), "some runs failed");
+    ensure!(report.scenarios.iter().any(|it| !it.rows.is_empty()), "--only matches no run");
+    Ok(())
+}

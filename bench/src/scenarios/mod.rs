@@ -1,0 +1,40 @@
+//! The list of scenarios. Each is a file that turns measurements into rows with targets.
+
+mod events;
+mod urgent;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bellwire_sandbox::Provider;
+use bellwire_schemas::Lane;
+
+use crate::{
+    pipeline::{Ingress, Traffic},
+    plan::Plan,
+    report::Section,
+};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Scenario {
+    /// Single send events as fast as they are taken, beside h2load and gorush
+    Events,
+    /// The latency of urgent events on an idle pipeline
+    Urgent,
+}
+
+impl Scenario {
+    pub fn run(self, plan: &Plan) -> Section {
+        match self {
+            Self::Events => events::run(plan),
+            Self::Urgent => urgent::run(plan),
+        }
+    }
+}
+
+/// A run that is thrown away, so that the broker and the store have compiled their hot paths.
+fn warm_up(plan: &Plan, lane: Lane, gap: Option<Duration>, count: u64) -> Result<()> {
+    let traffic = Traffic { ingress: Ingress::KafkaAvro, provider: Provider::Apns, lane, gap };
+    traffic.measure(plan, count)?.announced("warm-up");
+    Ok(())
+}
