@@ -6,6 +6,7 @@ mod config;
 mod logs;
 mod output;
 mod process;
+mod reload;
 mod server;
 mod text;
 mod watch;

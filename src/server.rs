@@ -1,16 +1,20 @@
 //! A node with its HTTP listener, for `serve` and `dev`.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result};
-use bellwire_topology::{Node, Role};
-use tokio::{net::TcpListener, task::JoinHandle};
+use bellwire_api::ApiSettings;
+use bellwire_topology::{Front, Node, Role};
+use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 
 pub struct Server {
     pub address: SocketAddr,
+    pub front: Arc<Front>,
+    /// Replaces the API's keys.
+    pub keys: watch::Sender<ApiSettings>,
     node: Node,
     api: JoinHandle<Result<()>>,
     /// Cancelled to end the API, and by the API if it ends by itself.
@@ -20,7 +24,7 @@ pub struct Server {
 impl Server {
     /// Safe to drop halfway: it does not wait again once a stage has started.
     pub async fn start(config: Config, roles: &[Role]) -> Result<Self> {
-        let Config { listen, api, pipeline, places } = config;
+        let Config { listen, api, pipeline, places, .. } = config;
         // First, so that a second copy started by mistake joins no group.
         let listener = (TcpListener::bind(&listen).await)
             .with_context(|| format!("cannot listen on {listen}"))?;
@@ -29,13 +33,14 @@ impl Server {
 
         let closing = CancellationToken::new();
         let full = roles.contains(&Role::Api);
+        let (keys, api) = watch::channel(api);
         let serving = bellwire_api::serve(listener, node.front(), api, full, closing.clone());
         let guard = closing.clone().drop_guard();
         let api = tokio::spawn(async move {
             let _guard = guard;
             serving.await
         });
-        Ok(Self { address, node, api, closing })
+        Ok(Self { address, front: node.front(), keys, node, api, closing })
     }
 
     /// Runs `work`, unless the API fails first. Then stops the API, and after it the stages.

@@ -9,6 +9,7 @@ use axum::{
 use bellwire_schemas::{Digest, Name, Reason, Rejection};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Api, ApiSettings, Limits,
@@ -21,6 +22,8 @@ use crate::{
 pub struct Caller {
     /// `None` for the admin key.
     pub service: Option<Name>,
+    /// Cancelled when the key leaves the configuration.
+    pub revoked: CancellationToken,
     /// This key's share of the receipt streams.
     pub streams: Arc<Semaphore>,
     /// And of the stagings and exports.
@@ -30,6 +33,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// For the record of who gave an order.
+    pub fn name(&self) -> &str {
+        self.service.as_deref().unwrap_or("admin")
+    }
+
     /// The one service that a call is confined to, given the one that it names. Only the admin
     /// key, naming none, gets `None`.
     pub fn scope<'a>(&'a self, named: Option<&'a str>) -> Result<Option<&'a str>, Rejection> {
@@ -86,6 +94,7 @@ impl Keys {
             let own = service.map(|name| settings.services[name].clone()).unwrap_or_default();
             let caller = Caller {
                 service: service.cloned(),
+                revoked: CancellationToken::new(),
                 streams: Arc::new(Semaphore::new(limits.streams_per_key)),
                 transfers: Arc::new(Semaphore::new(limits.transfers_per_key)),
                 hooks: own.hooks.into(),
@@ -94,6 +103,20 @@ impl Keys {
             (digest(key), caller)
         });
         Self(known.collect())
+    }
+
+    /// A key that stays keeps its open streams, and their count. Any other is revoked.
+    pub fn replace(&mut self, mut new: Self) {
+        for (digest, old) in self.0.drain(..) {
+            match new.0.iter_mut().find(|(its, it)| *its == digest && it.service == old.service) {
+                Some((_, same)) => {
+                    (same.revoked, same.streams, same.transfers) =
+                        (old.revoked, old.streams, old.transfers);
+                }
+                None => old.revoked.cancel(),
+            }
+        }
+        *self = new;
     }
 
     fn holder(&self, key: &str) -> Option<&Caller> {
@@ -123,7 +146,7 @@ impl FromRequestParts<Arc<Api>> for Caller {
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .ok_or_else(|| refuse("give a key in the header `Authorization: Bearer KEY`"))?;
-        let caller = api.keys.holder(key.trim());
-        caller.cloned().ok_or_else(|| refuse("the key is not in this server's configuration"))
+        let caller = api.keys.read().holder(key.trim()).cloned();
+        caller.ok_or_else(|| refuse("the key is not in this server's configuration"))
     }
 }

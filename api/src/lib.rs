@@ -15,7 +15,11 @@ mod tests;
 use std::sync::Arc;
 
 use bellwire_topology::Front;
-use tokio::{net::TcpListener, sync::Semaphore};
+use parking_lot::RwLock;
+use tokio::{
+    net::TcpListener,
+    sync::{Semaphore, watch},
+};
 use tokio_util::sync::CancellationToken;
 
 use limits::Limits;
@@ -23,23 +27,31 @@ pub use limits::{LARGEST_BODY, MOST_REQUESTS};
 pub use settings::{ApiSettings, ServiceSettings};
 
 /// Serves until `stop`, then lets the calls in progress finish. Without `full` there are only
-/// `/healthz`, `/readyz` and `/metrics`.
+/// `/healthz`, `/readyz` and `/metrics`. Later settings, which must be valid, replace the keys.
 pub async fn serve(
     listener: TcpListener,
     front: Arc<Front>,
-    settings: ApiSettings,
+    mut updates: watch::Receiver<ApiSettings>,
     full: bool,
     stop: CancellationToken,
 ) -> anyhow::Result<()> {
+    let settings = updates.borrow_and_update().clone();
     settings.validate()?;
-    Api::new(front, settings, Limits::default(), stop).serve(listener, full).await;
+    let api = Api::new(front, settings, Limits::default(), stop);
+    let follow = async {
+        while updates.changed().await.is_ok() {
+            let keys = auth::Keys::new(&updates.borrow_and_update(), &api.limits);
+            api.keys.write().replace(keys);
+        }
+    };
+    tokio::join!(api.clone().serve(listener, full), api.stop.run_until_cancelled(follow));
     Ok(())
 }
 
 /// What the routes share.
 struct Api {
     front: Arc<Front>,
-    keys: auth::Keys,
+    keys: RwLock<auth::Keys>,
     public_url: Option<String>,
     limits: Limits,
     /// A permit is a byte.
@@ -59,7 +71,7 @@ impl Api {
     ) -> Arc<Self> {
         Arc::new(Self {
             front,
-            keys: auth::Keys::new(&settings, &limits),
+            keys: RwLock::new(auth::Keys::new(&settings, &limits)),
             public_url: settings.public_url,
             limits,
             body_memory: Arc::new(Semaphore::new(limits.body_memory)),

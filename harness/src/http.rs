@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use bellwire_schemas::{Notification, Status};
+use bellwire_schemas::{Lane, Notification, Status};
 use reqwest::{RequestBuilder, Response, header::HeaderMap};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -56,6 +56,22 @@ impl Client {
     #[track_caller]
     pub fn post(&self, path: &str, body: impl Serialize) -> Reply {
         self.call("POST", path).json(body).reply()
+    }
+
+    /// A sample's value on `/metrics`, by its name and labels as they are shown there.
+    #[track_caller]
+    pub fn metric(&self, sample: &str) -> f64 {
+        let page = self.get("/metrics").expect(200).text;
+        let value = page.lines().find_map(|it| it.strip_prefix(sample)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("there is no {sample} in {page}")).parse().unwrap()
+    }
+
+    /// How often this node has stopped the lane for urgent.
+    #[track_caller]
+    pub fn lane_stops(&self, provider: &str, lane: Lane) -> f64 {
+        self.metric(&format!(
+            "bellwire_lane_stops_total{{provider=\"{provider}\",lane=\"{lane}\"}}"
+        ))
     }
 
     /// Submits one request or a list, which must be taken in.

@@ -56,6 +56,11 @@ impl Process {
         self.await_exit()
     }
 
+    /// SIGHUP.
+    pub fn hang_up(&mut self) {
+        self.signal(Signal::HUP);
+    }
+
     /// SIGSTOP.
     pub fn freeze(&mut self) {
         self.signal(Signal::STOP);

@@ -12,7 +12,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(400 * 24 * 3600);
 pub struct Controls {
     /// By service and id, the last time at which the request may have been taken in.
     cancelled_ids: HashMap<Digest, Millis>,
-    cancelled_spans: Vec<Cancellation>,
+    /// By service, so that one's cancellations cost the others' messages nothing.
+    cancelled_spans: HashMap<Name, Vec<Cancellation>>,
     /// By provider.
     stale_until: HashMap<Name, Millis>,
 }
@@ -21,24 +22,49 @@ fn id_key(service: &str, id: &str) -> Digest {
     Digest::of_parts(&[service.as_bytes(), id.as_bytes()])
 }
 
+fn includes(wide: &Cancellation, narrow: &Cancellation) -> bool {
+    (wide.category.is_none() || wide.category == narrow.category)
+        && wide.since <= narrow.since
+        && narrow.until <= wide.until
+}
+
 impl Controls {
+    /// For each service: every one of its messages is compared with them all.
+    pub const MOST_SPANS: usize = 1000;
+
+    fn spans(&self, service: &str) -> &[Cancellation] {
+        self.cancelled_spans.get(service).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_room_for(&self, new: &Cancellation) -> bool {
+        let kept = self.spans(&new.service).iter().filter(|old| !includes(new, old));
+        new.id.is_some() || kept.count() < Self::MOST_SPANS
+    }
+
     pub fn cancel(&mut self, cancellation: Cancellation) {
         match &cancellation.id {
             Some(id) => drop(
                 self.cancelled_ids.insert(id_key(&cancellation.service, id), cancellation.until),
             ),
-            None => self.cancelled_spans.push(cancellation),
+            None => {
+                let spans = self.cancelled_spans.entry(cancellation.service.clone()).or_default();
+                spans.retain(|old| !includes(&cancellation, old));
+                spans.push(cancellation);
+            }
         }
     }
 
     pub fn forget_lapsed(&mut self, now: Millis) {
         self.cancelled_ids.retain(|_, until| *until + LONGEST_WAIT > now);
-        self.cancelled_spans.retain(|span| span.until + LONGEST_WAIT > now);
+        self.cancelled_spans.retain(|_, spans| {
+            spans.retain(|span| span.until + LONGEST_WAIT > now);
+            !spans.is_empty()
+        });
     }
 
     /// Whether anything of this service and category may have been cancelled wholesale.
     pub fn has_span(&self, service: &str, category: &str) -> bool {
-        self.cancelled_spans.iter().any(|span| span.covers(service, category))
+        self.spans(service).iter().any(|span| span.covers(service, category))
     }
 
     /// Campaigns are cancelled by name instead.
@@ -51,7 +77,7 @@ impl Controls {
         };
         subject.campaign_id().is_none()
             && (!self.cancelled_ids.is_empty() && by_id()
-                || self.cancelled_spans.iter().any(by_span))
+                || self.spans(service).iter().any(by_span))
     }
 
     pub fn confirm_stale(&mut self, provider: Name, until: Millis) {
@@ -67,6 +93,24 @@ impl Controls {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_service_with_too_many_spans_can_still_cancel_widely() {
+        let span = |service: &str, since, until| Cancellation {
+            service: service.into(),
+            category: None,
+            id: None,
+            since: Millis(since),
+            until: Millis(until),
+        };
+        let mut controls = Controls::default();
+        (0..Controls::MOST_SPANS as i64).for_each(|at| controls.cancel(span("shop", at, at)));
+        assert!(!controls.has_room_for(&span("shop", 5000, 6000)));
+        assert!(controls.has_room_for(&span("bank", 5000, 6000)));
+        assert!(controls.has_room_for(&span("shop", 0, 4000)));
+        controls.cancel(span("shop", 0, 4000));
+        assert_eq!(controls.spans("shop").len(), 1);
+    }
 
     #[test]
     fn a_cancellation_covers_what_was_taken_in_by_then_and_nothing_later() {

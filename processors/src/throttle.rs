@@ -7,9 +7,10 @@ use bellwire_schemas::{Lane, Rate};
 /// Spaces work out evenly at a rate that may change between calls.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pacer {
-    /// When the work taken so far is paid for, in seconds.
-    paid_at: f64,
-    /// At which that was reckoned.
+    /// When the latest work began to be paid for, in seconds.
+    began: f64,
+    count: f64,
+    /// At which it was taken.
     rate: f64,
 }
 
@@ -19,19 +20,20 @@ impl Pacer {
         self.wait_at(Rate::per_second(self.rate), now)
     }
 
-    /// The same if the rate is now another: what is still owed is paid off at that one.
+    /// The same if the rate is now another: the latest work is paid for at that one.
     pub fn wait_at(&self, rate: Rate, now: Duration) -> Duration {
-        let owed = (self.paid_at - now.as_secs_f64()) * self.rate;
-        Duration::try_from_secs_f64(owed / rate.each_second()).unwrap_or_default()
+        Duration::try_from_secs_f64(self.paid_at(rate) - now.as_secs_f64()).unwrap_or_default()
     }
 
     /// A caller that comes late, by up to `slack`, loses none of its rate. The price is a burst
     /// of that much after a quiet spell.
     pub fn take(&mut self, count: usize, rate: Rate, slack: Duration, now: Duration) {
-        let paid_at = self.paid_at.min((now + self.wait_at(rate, now)).as_secs_f64());
-        self.rate = rate.each_second();
-        self.paid_at =
-            paid_at.max(now.as_secs_f64() - slack.as_secs_f64()) + count as f64 / self.rate;
+        let began = self.paid_at(rate).max(now.as_secs_f64() - slack.as_secs_f64());
+        *self = Self { began, count: count as f64, rate: rate.each_second() };
+    }
+
+    fn paid_at(&self, rate: Rate) -> f64 {
+        self.began + self.count / rate.each_second()
     }
 }
 
@@ -78,22 +80,31 @@ impl Throttle {
         self.rate = rate;
     }
 
-    pub fn wait(&self, lane: Lane, now: Duration) -> Duration {
-        let headroom = if lane == Lane::Urgent { Duration::ZERO } else { self.headroom.wait(now) };
-        let held = self.slowdown.map(|it| it.resume_at.saturating_sub(now));
-        self.pacer.wait(now).max(headroom).max(held.unwrap_or_default())
-    }
-
-    pub fn take(&mut self, lane: Lane, now: Duration) {
-        if lane != Lane::Urgent && self.rate.is_windowed() {
-            self.headroom.take(1, self.rate.times(Self::NOT_URGENT), Self::SLACK, now);
-        }
-        self.slowdown.take_if(|it| now > it.resume_at + Self::RAMP);
+    fn allowed(&self, now: Duration) -> Rate {
         let ramp = self.slowdown.map_or(f64::INFINITY, |it| {
             let seconds = now.saturating_sub(it.resume_at).as_secs_f64();
             it.resume_rate * Self::GROWTH_EACH_SECOND.powf(seconds)
         });
-        self.pacer.take(1, Rate::per_second(ramp.min(self.rate.each_second())), Self::SLACK, now);
+        Rate::per_second(ramp.min(self.rate.each_second()))
+    }
+
+    /// The lower rate that the lane must also keep to, if there is one.
+    fn leaving_headroom(&self, lane: Lane) -> Option<Rate> {
+        (lane != Lane::Urgent && self.rate.is_windowed()).then(|| self.rate.times(Self::NOT_URGENT))
+    }
+
+    pub fn wait(&self, lane: Lane, now: Duration) -> Duration {
+        let headroom = self.leaving_headroom(lane).map(|rate| self.headroom.wait_at(rate, now));
+        let held = self.slowdown.map(|it| it.resume_at.saturating_sub(now));
+        self.pacer.wait_at(self.allowed(now), now).max(headroom.max(held).unwrap_or_default())
+    }
+
+    pub fn take(&mut self, lane: Lane, now: Duration) {
+        if let Some(rate) = self.leaving_headroom(lane) {
+            self.headroom.take(1, rate, Self::SLACK, now);
+        }
+        self.slowdown.take_if(|it| now > it.resume_at + Self::RAMP);
+        self.pacer.take(1, self.allowed(now), Self::SLACK, now);
 
         if now >= self.second_began + Duration::from_secs(1) {
             self.sent_last_second = std::mem::take(&mut self.sent_this_second);
@@ -161,6 +172,14 @@ mod tests {
     fn bulk_leaves_part_of_a_minutes_quota_to_urgent() {
         let sent = run(&mut Throttle::new(Rate::per_minute(6000.0)), SECOND, 60, &[1]).len();
         assert!((5690..5710).contains(&sent), "{sent}");
+    }
+
+    #[test]
+    fn a_raised_rate_does_not_wait_out_the_old_one() {
+        let mut throttle = Throttle::new(Rate::per_minute(0.1));
+        throttle.take(Lane::Bulk, 1000 * SECOND);
+        throttle.set_rate(Rate::per_second(100.0));
+        assert!((100..105).contains(&run(&mut throttle, 1001 * SECOND, 1, &[1]).len()));
     }
 
     #[test]

@@ -35,11 +35,14 @@ pub enum Command {
 }
 
 /// Single events of one service that were taken in between two times.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Cancellation {
+    #[schema(value_type = String)]
     pub service: Name,
+    #[schema(value_type = Option<String>)]
     pub category: Option<Name>,
     /// Just this request, in whatever category.
+    #[schema(value_type = Option<String>)]
     pub id: Option<Name>,
     pub since: Millis,
     pub until: Millis,

@@ -1,7 +1,9 @@
 //! One module for each command.
 
 mod campaign;
+mod cancel;
 mod check;
+mod confirm_stale;
 mod contacts;
 mod dev;
 mod init;
@@ -29,6 +31,8 @@ pub enum Command {
     Send(send::Send),
     #[command(subcommand)]
     Campaign(campaign::Campaign),
+    Cancel(cancel::Cancel),
+    ConfirmStale(confirm_stale::ConfirmStale),
     Status(status::Status),
     Receipts(receipts::Receipts),
     Suppress(suppress::Suppress),
@@ -46,6 +50,8 @@ impl Command {
             Self::Sandbox(command) => command.run(output).await,
             Self::Send(command) => command.run(output).await,
             Self::Campaign(command) => command.run(output).await,
+            Self::Cancel(command) => command.run(output).await,
+            Self::ConfirmStale(command) => command.run(output).await,
             Self::Status(command) => command.run(output).await,
             Self::Receipts(command) => command.run(output).await,
             Self::Suppress(command) => command.run(output).await,

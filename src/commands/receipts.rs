@@ -46,7 +46,7 @@ struct Query {
     campaign: Option<String>,
 }
 
-fn moment(text: &str) -> Result<Millis, &'static str> {
+pub(super) fn moment(text: &str) -> Result<Millis, &'static str> {
     let ago = text.parse().map(|Span(ago)| Millis::now().since(Millis(0)).saturating_sub(ago));
     (ago.map(|since_epoch| Millis(0) + since_epoch).or_else(|_| text.parse()))
         .map_err(|_| "give a length of time such as 10m, or a time such as 2030-01-31T09:00:00Z")

@@ -5,9 +5,9 @@ use bellwire_topology::Role;
 use serde_json::json;
 
 use super::ConfigFile;
-use crate::{config::Config, output::Output, process, server::Server};
+use crate::{output::Output, process, reload::Reloader, server::Server};
 
-/// Run the pipeline and its HTTP API, until SIGTERM or Ctrl-C
+/// Run the pipeline and its HTTP API, until SIGTERM or Ctrl-C. It follows changes to its configuration
 #[derive(clap::Args)]
 pub struct Serve {
     #[command(flatten)]
@@ -20,18 +20,18 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
         let stop = process::stop_signal()?;
-        let config = Config::load(&self.config.path)?;
+        let roles = self.roles.as_deref().unwrap_or(&Role::ALL);
+        let (reloader, config) = Reloader::load(&self.config.path, roles)?;
         if config.pipeline.providers.is_empty() {
             tracing::warn!("the configuration has no provider, so nothing can be sent");
         }
-        let roles = self.roles.as_deref().unwrap_or(&Role::ALL);
         if let Some(server) = stop.run_until_cancelled(Server::start(config, roles)).await {
             let server = server?;
             let url = format!("http://{}", server.address);
+            let reloading = reloader.follow(server.front.clone(), server.keys.clone());
             let announce_and_wait = async {
                 output.show(&json!({ "listening": url }), [format!("listening on {url}")])?;
-                stop.cancelled().await;
-                Ok(())
+                stop.run_until_cancelled(reloading).await.unwrap_or(Ok(()))
             };
             server.run_during(announce_and_wait).await?;
         }

@@ -1,10 +1,13 @@
 //! `bellwire.toml`. Loading reads the file and the environment, and changes nothing.
 
+mod fields;
 mod places;
 mod providers;
+mod services;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod written;
 
 use std::{
     collections::BTreeMap,
@@ -23,8 +26,8 @@ use reqwest::Url;
 use serde::Deserialize;
 use toml::de::{DeTable, Deserializer};
 
-pub use self::places::Places;
 use self::variables::Environment;
+pub use self::{places::Places, written::Written};
 use crate::text;
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8470";
@@ -63,6 +66,7 @@ pub struct Config {
     pub pipeline: Settings,
     /// For the faults that show only once the settings are used.
     pub places: Places,
+    pub written: Written,
 }
 
 impl Config {
@@ -84,6 +88,9 @@ impl Config {
                 false => text,
             })
         })?;
+        let written = Written::of(&document).map_err(|error| places.explain_toml(&error))?;
+        let limits = services::take_limits(document.get_mut())
+            .map_err(|error| places.explain_toml(&error))?;
         providers::nest_by_kind(document.get_mut()).map_err(|error| places.explain(error))?;
         let tables = Tables::deserialize(Deserializer::from(document))
             .map_err(|error| places.explain_toml(&error))?;
@@ -91,6 +98,7 @@ impl Config {
         let Tables { server, kafka, store, services, categories, caps, providers } = tables;
         let rules = Rules::new(categories)
             .and_then(|rules| rules.with_caps(caps))
+            .and_then(|rules| rules.with_services(limits))
             .map_err(|error| places.explain(error.into()))?;
         let admin_key = server.admin_key.with_context(|| {
             format!("{}: server.admin_key is missing; `bellwire init` makes one", path.display())
@@ -106,7 +114,7 @@ impl Config {
         check_listen(&listen).map_err(|error| places.explain(error))?;
         let data_dir = server.data_dir.unwrap_or_else(|| folder.join("bellwire-data"));
         let pipeline = Settings { data_dir, public_url, kafka, store, rules, providers };
-        Ok(Self { listen, api, pipeline, places })
+        Ok(Self { listen, api, pipeline, places, written })
     }
 }
 

@@ -3,12 +3,14 @@
 use std::{ops::Range, path::Path};
 
 use anyhow::{Error, Result, anyhow};
+use bellwire_connectors::providers::ProviderSettings;
+use bellwire_processors::Service;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
 
-use super::providers::common_keys;
+use super::fields::keys_of;
 
 /// Given a key and its string, returns the string to use.
 type Rewrite<'a> = &'a dyn Fn(&str, &str) -> Result<String>;
@@ -121,7 +123,11 @@ fn reword(path: &str, message: &str) -> String {
         return format!("expected {expected}");
     }
     if let Some(rest) = message.strip_prefix("unknown field") {
-        let common = if path.starts_with("providers.") { common_keys() } else { &[] };
+        let common = match path.split_once('.') {
+            Some(("providers", _)) => keys_of::<ProviderSettings>(),
+            Some(("services", _)) => keys_of::<Service>(),
+            _ => &[],
+        };
         let common: String = common.iter().map(|key| format!(", `{key}`")).collect();
         return format!("unknown key{rest}{common}");
     }

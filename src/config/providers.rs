@@ -3,15 +3,12 @@
 
 use anyhow::{Context, Result};
 use bellwire_connectors::providers::ProviderSettings;
-use serde::{
-    Deserialize, Deserializer,
-    de::{Error, Visitor, value},
-    forward_to_deserialize_any,
-};
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+
+use super::fields::keys_of;
 
 /// Turns `{ kind = "apns", rate, topic }` into `{ kind = { apns = { topic } }, rate }`.
 pub fn nest_by_kind(document: &mut DeTable) -> Result<()> {
@@ -19,7 +16,7 @@ pub fn nest_by_kind(document: &mut DeTable) -> Result<()> {
     else {
         return Ok(());
     };
-    let common = common_keys();
+    let common = keys_of::<ProviderSettings>();
     for (name, provider) in providers.iter_mut() {
         let header = provider.span();
         let DeValue::Table(table) = provider.get_mut() else { continue };
@@ -39,36 +36,4 @@ pub fn nest_by_kind(document: &mut DeTable) -> Result<()> {
         table.insert(key, Spanned::new(kind.span(), DeValue::Table(nested)));
     }
     Ok(())
-}
-
-/// The keys that every kind has: the fields of [`ProviderSettings`], as it tells them to serde.
-pub fn common_keys() -> &'static [&'static str] {
-    let mut fields: &[&str] = &[];
-    let _ = ProviderSettings::deserialize(FieldNames(&mut fields));
-    fields
-}
-
-struct FieldNames<'a>(&'a mut &'static [&'static str]);
-
-impl<'de> Deserializer<'de> for FieldNames<'_> {
-    type Error = value::Error;
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _name: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        *self.0 = fields;
-        self.deserialize_any(visitor)
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(Error::custom("only the names are wanted"))
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
 }

@@ -33,6 +33,15 @@ fn a_provider_has_common_keys_and_its_own_with_paths_beside_the_file() {
 }
 
 #[test]
+fn a_service_has_a_key_and_limits_in_one_table() {
+    let config = parse("[services.shop]\nkey = \"k\"\nweight = 3\nrate = \"5/s\"").unwrap();
+    assert_eq!(config.api.services["shop"].key, Some(Secret::new("k")));
+    let limits = config.pipeline.rules.service("shop");
+    assert_eq!((limits.weight.get(), limits.rate), (3, Rate::per_second(5.0)));
+    assert!(error("[services.shop]\nwieght = 3").contains("`weight`"));
+}
+
+#[test]
 fn errors_name_the_file_the_line_and_the_key() {
     let cases = [
         ("lisen = \"x\"".into(), "line 3: server.lisen: unknown key"),
@@ -52,6 +61,13 @@ fn errors_name_the_file_the_line_and_the_key() {
         (format!("{IOS}tipoc = 1"), "line 6: providers.ios.tipoc: unknown key"),
         (format!("{IOS}rate = \"5\""), "line 6: providers.ios.rate: `5` is not a rate"),
         (format!("{IOS}timeout = 5"), "line 6: providers.ios.timeout: expected a string"),
+        ("[services.a]\nweight = 2\nwieght = 3".into(), "line 5: services.a.wieght: unknown key"),
+        (
+            "[services.a]\nkey = \"k\"\nweight = 0".into(),
+            "line 5: services.a.weight: invalid value",
+        ),
+        ("[services.a.daily_caps]\nfax = 1".into(), "line 4: services.a.daily_caps.fax: "),
+        ("[services.\"a b\"]\nown_topics = true".into(), "line 4: services.a b.own_topics: the"),
         ("\n\nnot toml".into(), "line 5: "),
     ];
     for (tables, expected) in cases {

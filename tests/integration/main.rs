@@ -67,7 +67,7 @@ mod ingress {
 mod restarts {
     mod crash_repeats_little;
     mod frozen_node_is_fenced;
-    mod load;
+    pub mod load;
     mod rebalance_repeats_nothing;
     mod retries_are_durable;
     mod sigterm_repeats_nothing;
@@ -84,6 +84,24 @@ mod route {
     mod opt_outs;
     mod send_at;
     mod what_counts_as_a_repeat;
+}
+
+mod sharing {
+    mod all_obey_retry_after;
+    mod budgets;
+    mod cancel;
+    mod codes_pass_bulk;
+    mod confirm_stale;
+    mod daily_caps;
+    mod keys;
+    mod kit;
+    mod lanes_stop_for_urgent;
+    mod normal_before_bulk;
+    mod own_topics;
+    mod reload;
+    mod services_take_turns;
+    mod slow_replies;
+    mod workers_share_a_quota;
 }
 
 mod store {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bellwire_processors::Controls;
 use bellwire_schemas::{Cancellation, Command, Millis, Name, Rejection, campaign::Act, check_name};
 
 use crate::{Front, FrontError, Settings, front::from_log};
@@ -18,8 +19,13 @@ impl Front {
         from_log(self.plant.mirror.command(&command(Act { by, at: Millis::now(), nonce: 0 }))).await
     }
 
-    /// Discards single events that have not been sent. It never covers what is taken in later.
-    pub async fn cancel(&self, mut what: Cancellation, by: Name) -> Result<(), FrontError> {
+    /// Discards single events that have not been sent. It never covers what is taken in later, so
+    /// it gives back what it did cover.
+    pub async fn cancel(
+        &self,
+        mut what: Cancellation,
+        by: Name,
+    ) -> Result<Cancellation, FrontError> {
         check_name("service", &what.service)?;
         what.id.as_deref().map_or(Ok(()), |id| check_name("id", id))?;
         if let Some(category) = &what.category {
@@ -31,7 +37,14 @@ impl Front {
                 Rejection::invalid("since", "must not be after until, or in the future").into()
             );
         }
-        self.order(by, |act| Command::Cancel { act, what }).await
+        if !self.plant.mirror.controls.read().has_room_for(&what) {
+            return Err(FrontError::Conflict(format!(
+                "the service has {} cancellations in force: make one that includes some of them",
+                Controls::MOST_SPANS
+            )));
+        }
+        self.order(by, |act| Command::Cancel { act, what: what.clone() }).await?;
+        Ok(what)
     }
 
     /// For a day, the provider is believed however many addresses it calls dead.
@@ -48,7 +61,7 @@ impl Front {
         let plant = &self.plant;
         ensure!(
             new.directory()? == plant.directory,
-            "providers: adding, removing or repurposing one needs a restart"
+            "providers: adding or removing one, or changing its channel, app or standby, needs a restart"
         );
         ensure!(
             new.rules.own_topic_services().eq(plant.topics.own_send.keys()),

@@ -13,6 +13,9 @@ use prometheus_client::{
 pub struct Metrics {
     registry: RwLock<Registry>,
     accepted: [Counter; Lane::ALL.len()],
+    /// Refused, and applied.
+    reloads: [Counter; 2],
+    config_refused: Gauge,
     outcomes: Labelled<Counter>,
     lane_stops: Labelled<Counter>,
     diverted: Labelled<Counter>,
@@ -40,9 +43,13 @@ impl ProviderMetrics {
 impl Metrics {
     pub(crate) fn new() -> Self {
         let by_lane = Family::<_, Counter>::default();
+        let by_result = Family::<_, Counter>::default();
         let metrics = Self {
             registry: RwLock::new(Registry::with_prefix("bellwire")),
             accepted: Lane::ALL.map(|lane| by_lane.get_or_create_owned(&[("lane", lane.as_str())])),
+            reloads: ["refused", "applied"]
+                .map(|it| by_result.get_or_create_owned(&[("result", it)])),
+            config_refused: Gauge::default(),
             outcomes: Family::default(),
             lane_stops: Family::default(),
             diverted: Family::default(),
@@ -64,6 +71,12 @@ impl Metrics {
             "Messages handed to the partner provider",
             metrics.diverted.clone(),
         );
+        metrics.register("config_reloads", "Changes of the configuration", by_result);
+        metrics.register(
+            "config_refused",
+            "1 while the last change stands refused",
+            metrics.config_refused.clone(),
+        );
         metrics.register("provider_down", "1 while the breaker is open", metrics.down.clone());
         metrics.register(
             "provider_dead_wave",
@@ -77,6 +90,11 @@ impl Metrics {
     /// The name gains the prefix `bellwire_`. A clone of the metric updates it.
     pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
         self.registry.write().register(name, help, metric);
+    }
+
+    pub fn count_reload(&self, applied: bool) {
+        self.reloads[usize::from(applied)].inc();
+        self.config_refused.set((!applied).into());
     }
 
     /// In the OpenMetrics text format.

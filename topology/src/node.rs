@@ -33,7 +33,7 @@ impl Node {
         // Before anything is created, so that a bad key file changes nothing.
         let mut providers = Vec::new();
         for (name, provider) in &settings.providers {
-            if has(Role::Deliver(None)) || has(Role::Deliver(Some(name.clone()))) {
+            if roles.iter().any(|role| role.delivers(name)) {
                 let opened = provider.open().with_context(|| format!("providers.{name}"))?;
                 providers.push((name.clone(), opened, provider.channel()));
             }

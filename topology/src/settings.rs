@@ -62,6 +62,10 @@ pub enum Role {
 impl Role {
     pub const ALL: [Self; 5] =
         [Self::Api, Self::Route, Self::Deliver(None), Self::Receipts, Self::Store];
+
+    pub fn delivers(&self, provider: &Name) -> bool {
+        matches!(self, Self::Deliver(only) if only.as_ref().is_none_or(|it| it == provider))
+    }
 }
 
 impl FromStr for Role {

@@ -7,6 +7,7 @@ mod history;
 mod monitoring;
 mod notifications;
 mod openapi;
+mod orders;
 mod receipts;
 mod suppressions;
 
@@ -31,6 +32,7 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
             (suppressions::routes(), suppressions::Docs::openapi()),
             (receipts::routes(), receipts::Docs::openapi()),
             (campaigns::routes(), campaigns::Docs::openapi()),
+            (orders::routes(), orders::Docs::openapi()),
             (caller::routes(), caller::Docs::openapi()),
         ] {
             router = router.merge(routes);

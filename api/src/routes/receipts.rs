@@ -82,7 +82,10 @@ async fn receipts(
     // A stream with an end is a call like any other. A stop gives it time, and then breaks it off
     // so that it does not look complete.
     let body = match follow {
-        true => Body::from_stream(lines.take_until(api.stop.clone().cancelled_owned())),
+        true => {
+            let lines = lines.take_until(caller.revoked.cancelled_owned());
+            Body::from_stream(lines.take_until(api.stop.clone().cancelled_owned()))
+        }
         false => Body::from_stream(lines),
     };
     Ok(([(CONTENT_TYPE, NDJSON)], body))

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const EACH_SECOND: u64 = 300;
+pub const EACH_SECOND: u64 = 300;
 const STREAMS: u64 = 30;
 const BACKLOG: u64 = 2 * EACH_SECOND;
 
@@ -25,7 +25,7 @@ impl Load {
 
     /// Keeps up the backlog, on all three lanes, until the condition holds.
     #[track_caller]
-    fn until(&mut self, rig: &Rig, node: &Node, what: &str, holds: impl Fn() -> bool) {
+    pub fn until(&mut self, rig: &Rig, node: &Node, what: &str, holds: impl Fn() -> bool) {
         let lanes = [Request::login_code, Request::order, Request::promotion];
         eventually(what, || {
             let wanted = rig.sandbox.counters().apns.distinct_addresses + BACKLOG;

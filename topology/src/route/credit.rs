@@ -39,10 +39,11 @@ pub struct Credit {
     probed_at: HashMap<Name, Duration>,
 }
 
-/// A second of the provider's quota, or what a provider without one might take in that time.
+/// Two seconds of the provider's quota, since credit returns only after a reply and two commits.
+/// For a provider without one, what it might take in a second.
 fn window_per_partition(quota: Rate, outlet: &Outlet) -> f64 {
     let partitions = f64::from(outlet.partitions);
-    quota.each_second().min((8000.0 * partitions).max(100_000.0)) / partitions
+    (2.0 * quota.each_second()).min((8000.0 * partitions).max(100_000.0)) / partitions
 }
 
 impl Credit {

@@ -50,7 +50,7 @@ struct Signed {
 
 /// The key is always named, since anyone can claim to be anyone.
 fn actor(caller: &Caller, by: Option<String>) -> Result<Name, Rejection> {
-    let key = caller.service.as_deref().unwrap_or("admin");
+    let key = caller.name();
     match by.as_deref().map(str::trim).filter(|by| !by.is_empty()) {
         Some(by) => check_name("by", by).map(|()| format!("{by} ({key})").into()),
         None => Ok(key.into()),
