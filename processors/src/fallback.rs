@@ -41,6 +41,11 @@ impl Watched {
         }
     }
 
+    /// Before acceptance it never is, since look-ups and tallies wait to hear of the next channel.
+    fn is_over(&self, now: Millis) -> bool {
+        self.accepted_at.is_some() && self.expires_at <= now
+    }
+
     /// Until acceptance an outcome is sure to come. After it, a callback may never.
     fn next_look(&self) -> Option<Millis> {
         self.falls_back_at().into_iter().chain(self.accepted_at.map(|_| self.expires_at)).min()
@@ -88,7 +93,7 @@ impl Watch {
     /// A timer has gone off. Gives those who are to fall back.
     pub fn ring(&mut self, now: Millis) -> Vec<Watched> {
         self.alarm.take_if(|alarm| *alarm <= now);
-        self.people.retain(|person| person.expires_at > now);
+        self.people.retain(|person| !person.is_over(now));
         self.people
             .extract_if(.., |person| person.falls_back_at().is_some_and(|at| at <= now))
             .collect()

@@ -85,16 +85,20 @@ pub fn drop_superseded(window: &mut Vec<Report>) {
     let outcomes = || {
         window.iter().flat_map(|report| report.outcomes.iter().map(move |it| (&report.subject, it)))
     };
-    let mut needed: HashSet<_> = outcomes()
+    let mut needed: HashMap<_, _> = outcomes()
         .filter(|(_, outcome)| outcome.status == Status::Queued)
-        .map(|(subject, outcome)| key(subject, outcome, address(outcome)))
+        .map(|(subject, outcome)| (key(subject, outcome, address(outcome)), outcome.has_fallback))
         .collect();
     if needed.is_empty() {
         return;
     }
     for (subject, outcome) in outcomes().filter(|(_, it)| !was_turned_away(it.status)) {
-        if outcome.status != Status::Queued {
-            needed.remove(&key(subject, outcome, address(outcome)));
+        let own = key(subject, outcome, address(outcome));
+        // Word of a fallback matters until the message is accepted.
+        if outcome.status <= Status::Accepted
+            || outcome.status != Status::Queued && needed.get(&own) == Some(&false)
+        {
+            needed.remove(&own);
         }
         if outcome.target.is_some() {
             needed.remove(&key(subject, outcome, None));
@@ -103,7 +107,7 @@ pub fn drop_superseded(window: &mut Vec<Report>) {
     window.retain_mut(|Report { subject, outcomes }| {
         outcomes.retain(|outcome| {
             outcome.status != Status::Queued
-                || needed.contains(&key(subject, outcome, address(outcome)))
+                || needed.contains_key(&key(subject, outcome, address(outcome)))
         });
         !outcomes.is_empty()
     });
@@ -118,10 +122,14 @@ fn was_turned_away(status: Status) -> bool {
     matches!(status, Status::Rejected | Status::Duplicate)
 }
 
+/// A category, and a person in it.
+type Who<'a> = (&'a Name, Result<&'a Name, Millis>);
+
 struct Event {
     standing: Standing,
     taken_at: Millis,
     address: Option<Digest>,
+    has_fallback: bool,
     receipt: Receipt,
 }
 
@@ -132,7 +140,7 @@ impl Event {
     }
 
     /// Someone without a user id is known only by when their request was taken in.
-    fn person(&self) -> (&Name, Result<&Name, Millis>) {
+    fn person(&self) -> Who<'_> {
         (&self.receipt.category, self.receipt.user.as_ref().ok_or(self.taken_at))
     }
 
@@ -155,6 +163,7 @@ fn events(reports: Vec<Report>) -> Vec<Event> {
             standing: Standing::of(&subject, &outcome),
             taken_at: subject.taken_at,
             address: address(&outcome),
+            has_fallback: outcome.has_fallback,
             receipt: Receipt::new(&subject, outcome),
         }));
     }
@@ -206,6 +215,11 @@ fn holding(events: &[Event]) -> impl Iterator<Item = Standing> {
         let standing = addresses.entry(event.address).or_insert(event.standing);
         *standing = event.standing.max(*standing);
     }
+    for person in between_channels(events, &people) {
+        for standing in people.entry(person).or_default().values_mut() {
+            (standing.status, standing.reason) = (Status::Queued, None);
+        }
+    }
     people.into_values().flat_map(|mut addresses| {
         let whole = addresses.remove(&None).filter(|whole| {
             !addresses
@@ -218,6 +232,27 @@ fn holding(events: &[Event]) -> impl Iterator<Item = Standing> {
             addresses.into_values().filter(move |it| !replayed || it.status < Status::Failed);
         kept.chain(whole)
     })
+}
+
+/// Those whose addresses have all given way, and whose next channel has no outcome yet.
+fn between_channels<'a>(
+    events: &'a [Event],
+    people: &HashMap<Who<'a>, HashMap<Option<Digest>, Standing>>,
+) -> Vec<Who<'a>> {
+    let followed = events.iter().filter(|event| event.has_fallback);
+    let mut followed: HashSet<_> = followed.map(|it| (it.person(), it.address)).collect();
+    // After an acceptance, no fallback is certain.
+    for event in events.iter().filter(|event| event.standing.status <= Status::Accepted) {
+        followed.remove(&(event.person(), event.address));
+    }
+    let waiting = people.iter().filter(|(person, addresses)| {
+        let mut tried = addresses.iter().filter(|(address, _)| address.is_some()).peekable();
+        tried.peek().is_some()
+            && tried.all(|(address, standing)| {
+                standing.status.gives_way() && followed.contains(&(**person, *address))
+            })
+    });
+    waiting.map(|(person, _)| *person).collect()
 }
 
 #[cfg(test)]

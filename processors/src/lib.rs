@@ -10,6 +10,8 @@ mod controls;
 mod directory;
 mod fallback;
 mod health;
+#[cfg(test)]
+mod outage_tests;
 mod pressure;
 mod quiet;
 mod retry;

@@ -16,7 +16,7 @@ pub struct DeadWave {
 impl DeadWave {
     pub const SAMPLE: usize = 200;
     const BEGINS_AT: usize = Self::SAMPLE * 95 / 100;
-    const ENDS_BELOW: usize = Self::SAMPLE * 80 / 100;
+    const MOST_ALIVE: usize = Self::SAMPLE * 20 / 100;
 
     pub fn is_rolling(&self) -> bool {
         self.rolling
@@ -29,7 +29,18 @@ impl DeadWave {
         if self.latest.len() > Self::SAMPLE {
             self.dead -= usize::from(self.latest.pop_front() == Some(true));
         }
-        self.rolling = self.dead >= if self.rolling { Self::ENDS_BELOW } else { Self::BEGINS_AT };
+        self.rolling =
+            if self.rolling { self.few_are_alive() } else { self.dead >= Self::BEGINS_AT };
+    }
+
+    /// An address that a wave held back is still called dead. That wave may have been seen by
+    /// another process or under other settings, and only live addresses show that it is over.
+    pub fn recall(&mut self) {
+        self.rolling = self.few_are_alive();
+    }
+
+    fn few_are_alive(&self) -> bool {
+        self.latest.len() - self.dead <= Self::MOST_ALIVE
     }
 }
 
@@ -69,6 +80,18 @@ mod tests {
         (0..200).for_each(|_| wave.note(true));
         assert!(wave.is_rolling());
         (0..41).for_each(|_| wave.note(false));
+        assert!(!wave.is_rolling());
+    }
+
+    #[test]
+    fn a_held_address_brings_its_wave_to_a_new_process_until_others_work() {
+        let mut wave = DeadWave::default();
+        for _ in 0..41 {
+            wave.recall();
+            assert!(wave.is_rolling());
+            wave.note(false);
+        }
+        wave.recall();
         assert!(!wave.is_rolling());
     }
 

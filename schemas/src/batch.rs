@@ -41,8 +41,8 @@ impl Message {
 
     /// Apart from the recipients.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        (&self.subject, self.expires_at, &self.content)
-            == (&other.subject, other.expires_at, &other.content)
+        (&self.subject, self.expires_at, self.yields_at, &self.content)
+            == (&other.subject, other.expires_at, other.yields_at, &other.content)
     }
 
     /// The same on every attempt, so that a device shows a repeat only once.
@@ -135,4 +135,6 @@ pub struct Recipient {
     pub strikes: u8,
     /// What the last `deferred` receipt said, so that the next retry does not say it again.
     pub deferred_for: Option<Reason>,
+    /// It came from the channel's other provider, and must wait before it goes back.
+    pub diverted: bool,
 }

@@ -28,6 +28,8 @@ pub struct Outcome {
     pub segments: Option<u16>,
     /// When a deferred message is next due.
     pub until: Option<Millis>,
+    /// Said by route: if this channel fails, the person's next one will be tried.
+    pub has_fallback: bool,
     pub at: Millis,
 }
 
@@ -62,6 +64,7 @@ impl Outcome {
             delivery_tracked: false,
             segments: None,
             until: None,
+            has_fallback: false,
             at,
         }
     }

@@ -25,6 +25,11 @@ impl Status {
     pub const fn is_pending(self) -> bool {
         matches!(self, Self::Queued | Self::Deferred)
     }
+
+    /// Whether it lets a message go on to the person's next channel.
+    pub const fn gives_way(self) -> bool {
+        matches!(self, Self::Failed | Self::Suppressed)
+    }
 }
 
 named_enum! {

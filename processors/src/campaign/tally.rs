@@ -22,6 +22,8 @@ pub struct Line {
     /// Enough of the digest to tell one person's addresses apart. Zero: no address.
     address: [u8; 4],
     pub standing: Standing,
+    /// The same on all of a person's lines.
+    has_fallback: bool,
 }
 
 fn short(digest: Digest) -> [u8; 4] {
@@ -49,22 +51,32 @@ impl Page {
     }
 
     fn status(&self, seat: u32) -> Option<Status> {
-        self.lines(seat).iter().map(|line| line.standing.status).min()
+        let lines = self.lines(seat);
+        let gives_way = |line: &Line| line.has_fallback && line.standing.status.gives_way();
+        let best = lines.iter().map(|line| line.standing.status).min()?;
+        // Between one channel's failure and the next one's first outcome, nothing is finished.
+        Some(if lines.iter().all(gives_way) { Status::Queued } else { best })
     }
 
     pub fn record(&mut self, subject: &Subject, outcome: &Outcome, totals: &mut Totals) {
         let (seat, standing) = (outcome.seat, Standing::of(subject, outcome));
         let address = outcome.target.as_ref().map(|target| short(target.address_hash));
         let (before, span) = (self.status(seat), self.span(seat));
-        let line = Line { seat, address: address.unwrap_or_default(), standing };
+        let line =
+            Line { seat, address: address.unwrap_or_default(), standing, has_fallback: false };
         let was = match self.0[span.clone()].iter_mut().find(|it| it.address == line.address) {
             Some(known) if known.standing >= standing => return,
-            Some(known) => Some(std::mem::replace(known, line).standing.status),
+            Some(known) => Some(std::mem::replace(&mut known.standing, standing).status),
             None => {
                 self.0.insert(span.end, line);
                 None
             }
         };
+        // An address's first outcome is route's. After an acceptance, no fallback is certain.
+        if was.is_none() || handed_over(standing.status) {
+            let span = self.span(seat);
+            self.0[span].iter_mut().for_each(|line| line.has_fallback = outcome.has_fallback);
+        }
         let after = self.status(seat);
         recount(&mut totals.people, before, after);
         if address.is_some() {

@@ -163,3 +163,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_person_is_not_finished_between_two_channels() {
+    let (mut page, mut totals) = (tally::Page::default(), Totals::default());
+    let events = [
+        (1, Status::Queued, true),
+        (1, Status::Failed, false),
+        (2, Status::Queued, false),
+        (2, Status::Failed, false),
+    ];
+    let settled = events.map(|(address, status, has_fallback)| {
+        let address_hash = Digest([address; 16]);
+        let target = Some(Target { channel: Channel::Sms, provider: "p".into(), address_hash });
+        let outcome =
+            Outcome { target, has_fallback, ..Outcome::new(None, status, None, Millis(1)) };
+        page.record(&Subject::default(), &outcome, &mut totals);
+        tally::is_settled(&totals, 1)
+    });
+    assert_eq!(settled, [false, false, false, true]);
+}

@@ -71,6 +71,16 @@ fn among_addresses_the_highest_status_holds() {
 }
 
 #[test]
+fn a_failure_is_not_final_while_a_fallback_is_to_come() {
+    let first = || said(Queued).to("a").with(|_, outcome| outcome.has_fallback = true);
+    let mut window = reports([first(), said(Failed).to("a")]);
+    drop_superseded(&mut window);
+    assert_eq!(notification(window).unwrap().status, Queued);
+    assert_status([first(), said(Failed).to("a"), said(Failed).to("b")], Failed);
+    assert_status([first(), said(Accepted).to("a"), said(Failed).to("a")], Failed);
+}
+
+#[test]
 fn a_replay_beats_the_failure_that_it_replays_but_no_delivery() {
     for status in [Queued, Accepted, Expired] {
         assert_status([said(Failed).to("a"), said(status).to("a").replayed()], status);

@@ -23,7 +23,6 @@ pub struct Condition {
     pub pressure: Pressure,
     wave: DeadWave,
     name: Name,
-    is_standby: bool,
     plant: Arc<Plant>,
     shared: Arc<Shared>,
     metrics: ProviderMetrics,
@@ -40,7 +39,6 @@ impl Condition {
             pressure: Pressure::default(),
             wave: DeadWave::default(),
             name: name.clone(),
-            is_standby: plant.settings.providers.get(name).is_some_and(|it| it.standby),
             plant: plant.clone(),
             shared,
             metrics: plant.metrics.provider(name),
@@ -104,10 +102,10 @@ impl Condition {
                 matches!(fault.reason, Reason::ProviderUnreachable | Reason::ProviderMisconfigured);
             // A timeout is no refusal: the provider may have the message.
             let refused = down || fault.reason == Reason::ProviderError;
-            if refused && !self.is_standby && self.shared.partner_is_up.load(Relaxed) {
+            if refused && !recipient.diverted && self.shared.partner_is_up.load(Relaxed) {
                 return Some(Fate::Diverted);
             }
-            if down && message.yields_at.is_some() {
+            if (down || fault.reason == Reason::DeadWave) && message.yields_at.is_some() {
                 return Some(Fate::Ended { status: Status::Failed, fault: fault.clone() });
             }
             // Back in line at once, where the throttle holds it, so that it goes first afterwards.
@@ -128,9 +126,10 @@ impl Condition {
         self.health.note_reply(verdict, clock);
         match verdict {
             Verdict::Accepted(_) => self.wave.note(false),
-            Verdict::Dead { .. } if recipient.deferred_for != Some(Reason::DeadWave) => {
-                self.wave.note(true)
+            Verdict::Dead { .. } if recipient.deferred_for == Some(Reason::DeadWave) => {
+                self.wave.recall()
             }
+            Verdict::Dead { .. } => self.wave.note(true),
             Verdict::Throttle { fault, wait } => {
                 self.throttle.back_off(clock + *wait, clock);
                 if self.shared.held_until.fetch_max((now + *wait).0, Relaxed) < now.0 {

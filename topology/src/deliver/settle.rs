@@ -105,7 +105,8 @@ impl Settlement {
                     until: Some(*until),
                     ..outcome(Status::Deferred, Some(fault))
                 });
-                (news, Some((retry(*until), Recipient { strikes, deferred_for, ..again() })))
+                let waiting = Recipient { strikes, deferred_for, diverted: false, ..again() };
+                (news, Some((retry(*until), waiting)))
             }
             Fate::Held { until } => (None, Some((retry(*until), again()))),
             Fate::Paused { campaign } => {
@@ -113,7 +114,7 @@ impl Settlement {
             }
             Fate::Diverted => {
                 self.metrics.diverted.inc();
-                (None, Some((Onward::Partner(lane), again())))
+                (None, Some((Onward::Partner(lane), Recipient { diverted: true, ..again() })))
             }
         };
 

@@ -185,8 +185,9 @@ impl Dispatcher {
                     None => self.lots.push((lot, vec![recipient])),
                 }
             }
-            if outcome.status != Status::Queued || tells_queued {
-                desk.outbox.report(subject, Outcome { target: Some(target), ..outcome });
+            if outcome.status != Status::Queued || tells_queued || falls_back {
+                let outcome = Outcome { target: Some(target), has_fallback: falls_back, ..outcome };
+                desk.outbox.report(subject, outcome);
             }
         }
         if !addresses.is_empty() {

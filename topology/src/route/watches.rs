@@ -81,10 +81,14 @@ impl Route {
         partition: u32,
         now: Millis,
     ) -> Result<Duration> {
-        let mut found = false;
+        // Timers keep to the time that the outcomes have reached, so that a backlog sets none off
+        // early and a steady stream holds none up.
+        let (mut found, mut heard_to) = (false, now);
         for input in self.inputs.outcomes.clone() {
             let records = desk.skim(partition, input, 16)?;
-            found |= !records.is_empty();
+            if let Some((_, last)) = records.last() {
+                (found, heard_to) = (true, heard_to.min(last.timestamp));
+            }
             if records.is_empty()
                 || self.dispatcher.watches.changed.is_empty()
                     && !desk.state(partition)?.holds(Space::Watch)?
@@ -104,9 +108,6 @@ impl Route {
                 }
             }
         }
-        if found {
-            return Ok(Duration::ZERO);
-        }
 
         let held = self
             .dispatcher
@@ -118,14 +119,14 @@ impl Route {
             let state = desk.state(partition)?;
             let wait = state
                 .first_due(&Queue::Watches)
-                .map_or(IDLE, |due| due.since(now))
+                .map_or(IDLE, |due| due.since(heard_to))
                 .max(held.unwrap_or_default());
             let Some(key) =
-                (if wait.is_zero() { state.unpark(&Queue::Watches, now)? } else { None })
+                (if wait.is_zero() { state.unpark(&Queue::Watches, heard_to)? } else { None })
             else {
-                return Ok(wait);
+                return Ok(if found { Duration::ZERO } else { wait });
             };
-            self.update_watch(desk, partition, key, now, |watch| watch.ring(now))?;
+            self.update_watch(desk, partition, key, now, |watch| watch.ring(heard_to))?;
         }
         Ok(Duration::ZERO)
     }
@@ -143,8 +144,7 @@ impl Route {
             return Ok(());
         };
         desk.touch(partition)?;
-        let mut falling = update(watch);
-        falling.retain(|person| person.expires_at > now);
+        let falling = update(watch);
         if falling.is_empty() {
             return Ok(());
         }
