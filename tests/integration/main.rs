@@ -55,6 +55,24 @@ mod deliver {
     mod wrong_credentials_hold;
 }
 
+mod failures {
+    mod apps;
+    mod broken_app;
+    mod dead_wave;
+    mod hanging_sms;
+    mod smtp_hangs_up;
+    mod smtp_pushes_back;
+    mod standby;
+}
+
+mod fallback {
+    mod after_acceptance;
+    mod in_a_campaign;
+    mod on_failure;
+    mod setup;
+    mod urgent;
+}
+
 mod ingress {
     mod avro_from_a_stock_client;
     mod bad_records_go_to_dead;
@@ -62,6 +80,10 @@ mod ingress {
     mod header_names_are_not_trusted;
     mod older_and_newer_schemas;
     mod registry_outage_holds_avro;
+}
+
+mod providers {
+    mod each_kind;
 }
 
 mod restarts {

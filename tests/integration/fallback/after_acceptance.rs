@@ -1,0 +1,28 @@
+//! An accepted message falls back when it bounces, or with `fallback_after` when nothing is heard.
+
+use std::net::TcpListener;
+
+use super::setup::*;
+use crate::support::*;
+
+scenario!(on_silence on embedded);
+
+/// Twilio calls the node back, so the node's port must be known before it starts.
+fn sms_then_push(rig: &mut Rig) -> &mut Rig {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    push_then_sms(rig)
+        .set("categories.order_update.channels", vec!["sms", "push"])
+        .set("server.listen", address.to_string())
+        .set("server.public_url", format!("http://{address}"))
+}
+
+fn on_silence(rig: &mut Rig) {
+    let node = sms_then_push(rig).set("categories.order_update.fallback_after", "2s").serve();
+    // APNs reports no deliveries, so its silence means nothing.
+    node.send(Request::order(1).with("to.sms", phone(1)).with("channels", ["push", "sms"]));
+    assert_eq!(endings(&node, "n1", 1), ["apns accepted"]);
+    node.send(Request::order(2).with("to.sms", phone(2)));
+    assert_eq!(endings(&node, "n2", 2), ["sms accepted", "apns accepted"]);
+    assert_eq!(rig.accepted(), [token(1), phone(2), token(2)]);
+    assert!(arrivals(rig, &token(2))[0] >= arrivals(rig, &phone(2))[0] + Duration::from_secs(2));
+}
