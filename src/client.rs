@@ -1,6 +1,10 @@
 //! The HTTP client that the commands share.
 
-use std::{fmt, time::Duration};
+use std::{
+    fmt,
+    io::{self, ErrorKind, Write},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bellwire_connectors::tls;
@@ -136,6 +140,23 @@ impl Client {
             return Err(Problem::of(response).await.into());
         }
         response.json().await.map_err(reqwest::Error::without_url).context("unreadable answer")
+    }
+
+    /// Copies a streamed answer to standard output.
+    pub async fn print(&self, request: RequestBuilder) -> Result<()> {
+        let mut response = self.call(request).await?;
+        while let Some(piece) = response
+            .chunk()
+            .await
+            .map_err(reqwest::Error::without_url)
+            .context("the export was cut short")?
+        {
+            match io::stdout().write_all(&piece) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
+                written => written.context("cannot write to standard output")?,
+            }
+        }
+        Ok(())
     }
 
     fn no_answer(&self, error: &anyhow::Error) -> anyhow::Error {

@@ -26,6 +26,7 @@ pub fn receipt(receipt: &Receipt) -> String {
     if let Some(detail) = receipt.detail.as_ref().filter(|detail| !detail.is_empty()) {
         outcome = format!("{outcome} ({detail})");
     }
+    let until = receipt.until.map(|until| format!("until {until}"));
     let attempt = (receipt.attempt > 1).then(|| format!("attempt {}", receipt.attempt));
-    [user, via, Some(outcome), attempt].into_iter().flatten().collect::<Vec<_>>().join("  ")
+    [user, via, Some(outcome), until, attempt].into_iter().flatten().collect::<Vec<_>>().join("  ")
 }

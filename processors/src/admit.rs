@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use bellwire_schemas::{
-    ChannelChoice, Content, Digest, Message, Millis, Name, Origin, Person, Reason, Rejection,
-    SendRequest, Subject, campaign::LocalTime, check_name,
+    ChannelChoice, Content, Digest, JsonObject, Message, Millis, Name, Origin, Person, Reason,
+    Rejection, SendRequest, Subject, campaign::LocalTime, check_name,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Category, Rules};
+use crate::{Category, Rules, Wording, Writer};
 
 pub const LARGEST_CONTENT: usize = 512 << 10;
 pub const LARGEST_REQUEST: usize = 1_000_000;
@@ -21,6 +21,8 @@ pub struct Plan {
     pub message: Message,
     pub channels: Vec<ChannelChoice>,
     pub app: Option<Name>,
+    pub wording: Wording,
+    pub vars: Option<JsonObject>,
     pub local_time: Option<LocalTime>,
     /// An earlier channel has been tried.
     pub falling_back: bool,
@@ -42,7 +44,18 @@ impl Admitted {
 
     /// Roughly, in bytes.
     pub fn size(&self) -> usize {
-        192 + self.plan.message.content.size() + self.person.size()
+        192 + self.plan.vars.as_ref().map_or(0, JsonObject::size)
+            + self.plan.message.content.size()
+            + self.person.size()
+    }
+
+    /// Fails if its template could not be rendered for the person.
+    pub fn try_wording(&self, rules: &Rules) -> Result<(), Rejection> {
+        if self.plan.wording == Wording::Literal {
+            return Ok(());
+        }
+        Writer::new(&self.plan, rules)?
+            .map_or(Ok(()), |writer| writer.try_for(&self.plan, &self.person, &[]))
     }
 
     pub fn dedupe_key(&self) -> Digest {
@@ -71,11 +84,13 @@ pub fn admit(request: SendRequest, rules: &Rules, arrival: Arrival) -> Result<Ad
         ttl,
         send_at,
         app,
+        template,
+        vars,
     } = request;
     check_name("id", &id)?;
     check_name("service", &service)?;
     let category = rules.permit(&service, &category_name)?;
-    check_content(&content)?;
+    let wording = check_wording(template, &content, vars.is_some(), (category, rules))?;
     let channels = narrow_channels(category, channels)?;
     let person = Person::new(to)?;
 
@@ -97,22 +112,33 @@ pub fn admit(request: SendRequest, rules: &Rules, arrival: Arrival) -> Result<Ad
     };
     let message = category.message(subject, content, send_at.unwrap_or(arrival.at) + lifetime);
     Ok(Admitted {
-        plan: Plan { message, channels, app, ..Plan::default() },
+        plan: Plan { message, channels, app, wording, vars, ..Plan::default() },
         person,
         send_at,
         dedupe_for: category.dedupe.0,
     })
 }
 
-pub fn check_content(content: &Content) -> Result<(), Rejection> {
+pub(crate) fn check_wording(
+    template: Option<Name>,
+    content: &Content,
+    has_vars: bool,
+    (category, rules): (&Category, &Rules),
+) -> Result<Wording, Rejection> {
     let size = content.size();
     if size > LARGEST_CONTENT {
         return Err(Rejection::new(Reason::PayloadTooLarge, "content", "at most 512 KiB"));
     }
-    if size == 0 && !content.silent && content.badge.is_none() {
+    if category.digest.is_some() {
+        // The digest's template does the wording, and an event's texts are only its variables.
+        return template.map_or(Ok(Wording::Literal), |_| {
+            Err(Rejection::invalid("template", "the category's digest has its own"))
+        });
+    }
+    if size == 0 && !content.silent && content.badge.is_none() && template.is_none() {
         return Err(Rejection::invalid("content", "there is nothing to send"));
     }
-    Ok(())
+    Wording::of(template, content, has_vars, rules)
 }
 
 /// A request may reorder or drop the category's channels, and add none: some cost money.

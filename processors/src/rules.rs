@@ -7,7 +7,7 @@ use bellwire_schemas::{
 };
 use serde::Deserialize;
 
-use crate::{Cap, QuietHours, Service};
+use crate::{Cap, DigestRule, Label, QuietHours, Service, Templates};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -28,6 +28,10 @@ pub struct Category {
     /// Go on also when an accepted message is not reported as delivered in this time.
     pub fallback_after: Option<Span>,
     pub quiet_hours: Option<QuietHours>,
+    /// Nothing is sent without recorded consent.
+    pub opt_in: bool,
+    pub label: Option<Label>,
+    pub digest: Option<DigestRule>,
 }
 
 impl Default for Category {
@@ -43,6 +47,9 @@ impl Default for Category {
             fallback: true,
             fallback_after: None,
             quiet_hours: None,
+            opt_in: false,
+            label: None,
+            digest: None,
         }
     }
 }
@@ -72,6 +79,7 @@ impl Category {
             subject,
             content,
             transactional,
+            needs_consent: self.opt_in,
             expires_at,
             known_at,
             yields_at: None,
@@ -96,6 +104,10 @@ impl Category {
             Some("channels: name at least one")
         } else if self.lifetime() > Self::LONGEST_TTL {
             Some("ttl: at most 28 days")
+        } else if self.opt_in && self.transactional {
+            Some("opt_in: a transactional category is sent whatever people choose")
+        } else if self.digest.is_some() && self.lane == Lane::Urgent {
+            Some("digest: an urgent message cannot wait for one")
         } else if self.fallback_after.is_some() && !self.fallback {
             Some("fallback_after: it has no effect with fallback = false")
         } else {
@@ -109,6 +121,7 @@ pub struct Rules {
     categories: BTreeMap<Name, Category>,
     services: BTreeMap<Name, Service>,
     caps: BTreeMap<Name, Cap>,
+    templates: Templates,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -160,6 +173,20 @@ impl Rules {
             })
         })?;
         Ok(Self { caps, ..self })
+    }
+
+    pub fn with_templates(self, templates: Templates) -> Result<Self, BadRule> {
+        check("categories", &self.categories, |_, category| {
+            templates
+                .require(&category.digest.as_ref()?.template)
+                .err()
+                .map(|_| "digest.template: there is no such template")
+        })?;
+        Ok(Self { templates, ..self })
+    }
+
+    pub fn templates(&self) -> &Templates {
+        &self.templates
     }
 
     pub fn service(&self, name: &str) -> &Service {

@@ -42,6 +42,7 @@ impl Selector<'_> {
                     address: endpoint.address.digest(),
                     registered_at: endpoint.registered_at,
                     known_at: message.known_at,
+                    needs_consent: message.needs_consent,
                     scopes: governed.then(|| self.scopes.get(&message.subject.category, channel)),
                 };
                 picks.push(Pick {

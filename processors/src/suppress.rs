@@ -5,27 +5,17 @@ use std::{cell::LazyCell, time::Duration};
 use bellwire_schemas::{Channel, Digest, Millis, Reason, Suppression, SuppressionKind};
 use foldhash::{HashMap, HashSet};
 
+use crate::{ChoiceTable, Scopes};
+
 pub const DEAD_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Debug, Default)]
 pub struct Suppressions {
-    opt_outs: HashSet<Digest>,
+    pub choices: ChoiceTable,
     /// STOPs and moved addresses, which hold for transactional messages too.
     bans: HashSet<Digest>,
     erased_at: HashMap<Digest, Millis>,
     dead_since: HashMap<Digest, Millis>,
-}
-
-/// The four scopes of opt-out that can cover one category on one channel.
-#[derive(Clone, Copy, Debug)]
-pub struct Scopes([Digest; 4]);
-
-impl Scopes {
-    pub fn new(category: &str, channel: Channel) -> Self {
-        let (category, channel) = (Some(category), Some(channel));
-        let pairs = [(None, None), (category, None), (None, channel), (category, channel)];
-        Self(pairs.map(|(category, channel)| Suppression::scope(category, channel)))
-    }
 }
 
 /// Saves hashing the scopes for every message.
@@ -52,6 +42,7 @@ pub struct Candidate<'a> {
     pub known_at: Millis,
     /// Absent for transactional messages, which opt-outs do not govern.
     pub scopes: Option<Scopes>,
+    pub needs_consent: bool,
 }
 
 impl Suppressions {
@@ -61,7 +52,6 @@ impl Suppressions {
             *known = at.max(*known);
         };
         match kind {
-            SuppressionKind::OptOut => drop(self.opt_outs.insert(key)),
             SuppressionKind::Stop | SuppressionKind::Moved => drop(self.bans.insert(key)),
             SuppressionKind::Dead => keep_latest(&mut self.dead_since),
             SuppressionKind::Erased => keep_latest(&mut self.erased_at),
@@ -70,7 +60,6 @@ impl Suppressions {
 
     /// Keys of different kinds never meet, so a tombstone need not say which it is.
     pub fn remove(&mut self, key: Digest) {
-        self.opt_outs.remove(&key);
         self.bans.remove(&key);
         self.erased_at.remove(&key);
         self.dead_since.remove(&key);
@@ -97,11 +86,10 @@ impl Suppressions {
             return Some(Reason::Erased);
         }
         let user = LazyCell::new(|| candidate.user.map(Digest::of_user));
-        if let Some(Scopes(scopes)) = candidate.scopes.filter(|_| !self.opt_outs.is_empty()) {
-            let covered =
-                |who: Digest| scopes.iter().any(|it| self.opt_outs.contains(&who.with(*it)));
-            if covered(address) || user.is_some_and(covered) {
-                return Some(Reason::OptedOut);
+        if let Some(scopes) = candidate.scopes {
+            let subjects = [address].into_iter().chain(std::iter::once_with(|| *user).flatten());
+            if let Some(reason) = self.choices.forbids(subjects, scopes, candidate.needs_consent) {
+                return Some(reason);
             }
         }
         if !self.bans.is_empty() {
@@ -122,7 +110,7 @@ impl Suppressions {
 
 #[cfg(test)]
 mod tests {
-    use bellwire_schemas::SuppressionRequest;
+    use bellwire_schemas::{Choice, SuppressionRequest};
     use serde_json::json;
 
     use super::*;
@@ -133,6 +121,7 @@ mod tests {
             address: Digest::of_address("an@example.com"),
             registered_at: None,
             known_at: Millis(50),
+            needs_consent: false,
             scopes: Some(Scopes::new(category, channel)),
         }
     }
@@ -151,9 +140,7 @@ mod tests {
         for (request, expected) in cases {
             let mut list = Suppressions::default();
             let request: SuppressionRequest = serde_json::from_value(request).unwrap();
-            for key in request.keys().unwrap() {
-                list.insert(key, Suppression { kind: SuppressionKind::OptOut, at: Millis(0) });
-            }
+            list.choices.apply(&request.choices(Choice::OptOut, "".into()).unwrap(), 0);
             let forbidden = |it: Candidate| list.forbids(&it, Millis(0)).is_some();
             let seen = sends.map(|(category, channel)| forbidden(candidate(category, channel)));
             assert_eq!(seen, expected, "{request:?}");

@@ -26,6 +26,7 @@ pub struct Message {
     pub subject: Subject,
     pub content: Content,
     pub transactional: bool,
+    pub needs_consent: bool,
     pub expires_at: Millis,
     /// When the sender gave the recipients. It is not for anyone erased since.
     pub known_at: Millis,
@@ -74,7 +75,7 @@ impl Subject {
     pub fn campaign_id(&self) -> Option<u64> {
         match self.origin.source {
             Source::Audience { campaign } => Some(campaign),
-            Source::Send(_) | Source::OwnSend(_) => None,
+            Source::Send(_) | Source::OwnSend(_) | Source::Digest => None,
         }
     }
 
@@ -100,6 +101,8 @@ pub enum Source {
     },
     /// A send topic of the subject's service alone.
     OwnSend(Lane),
+    /// Events gathered by route. The offset only tells digests apart.
+    Digest,
 }
 
 impl Source {
@@ -108,6 +111,7 @@ impl Source {
         match self {
             Self::Send(lane) => lane as u64,
             Self::OwnSend(lane) => lane as u64 + Lane::ALL.len() as u64,
+            Self::Digest => 2 * Lane::ALL.len() as u64,
             Self::Audience { campaign } => campaign,
         }
     }

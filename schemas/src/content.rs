@@ -65,6 +65,10 @@ impl JsonObject {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn into_text(self) -> String {
         self.0
     }

@@ -38,7 +38,9 @@ pub use receipt::Receipt;
 pub use request::{Device, LONGEST_NAME, Rejection, SendRequest, To, check_name};
 pub use row::{BadRow, Place, Row};
 pub use status::{Reason, Status};
-pub use suppression::{Suppression, SuppressionKind, SuppressionRequest};
+pub use suppression::{
+    Choice, Choices, Preference, PreferenceChange, Suppression, SuppressionKind, SuppressionRequest,
+};
 pub use time::{Millis, Span};
 pub use verdict::{Acceptance, Fault, Verdict};
 

@@ -34,6 +34,13 @@ pub struct SendRequest {
     #[serde(default)]
     #[schema(value_type = Option<String>)]
     pub app: Option<Name>,
+    /// Its texts take the place of the content's.
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    pub template: Option<Name>,
+    /// For the template. Without one, they make the content's texts templates.
+    #[serde(default)]
+    pub vars: Option<JsonObject>,
 }
 
 /// A person, with addresses spelled as the sender has them.

@@ -62,6 +62,12 @@ named_enum! {
         FrequencyCap = "frequency_cap",
         DailyCap = "daily_cap",
         DeadWave = "dead_wave",
+        NoConsent = "no_consent",
+        UnknownTemplate = "unknown_template",
+        MissingVariable = "missing_variable",
+        TemplateError = "template_error",
+        Gathering = "gathering",
+        Digested = "digested",
     }
 }
 
@@ -91,6 +97,12 @@ impl Reason {
             Self::FrequencyCap => "the person has had as many of these as the cap allows",
             Self::DailyCap => "the service has used up its daily cap on this channel",
             Self::DeadWave => "the provider calls nearly every address dead, which needs checking",
+            Self::NoConsent => "the category needs consent, and the person has given none",
+            Self::UnknownTemplate => "there is no such template",
+            Self::MissingVariable => "the template needs a variable that was not given",
+            Self::TemplateError => "the template could not be rendered",
+            Self::Gathering => "it is a digest, and is still gathering events",
+            Self::Digested => "it went into a digest instead",
             Self::Timeout => "the provider did not answer in time",
             Self::BadAddress => "the provider does not know the address for this app",
             Self::BadPayload => "the provider refuses the content",
@@ -98,5 +110,17 @@ impl Reason {
             Self::OutOfAttempts => "the provider kept failing on this message while it took others",
             Self::SmsStop => "the number answered STOP",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reason_is_documented() {
+        let page = include_str!("../../docs/receipts.md");
+        let missing = Reason::ALL.into_iter().filter(|it| !page.contains(&format!("`{it}`")));
+        assert_eq!(missing.collect::<Vec<_>>(), []);
     }
 }

@@ -15,6 +15,9 @@ pub struct SuppressionRequest {
     pub category: Option<Name>,
     #[schema(value_type = Option<String>)]
     pub channel: Option<ChannelChoice>,
+    /// Where the person made the choice, for the audit trail.
+    #[schema(value_type = Option<String>)]
+    pub source: Option<Name>,
 }
 
 impl SuppressionRequest {
@@ -29,18 +32,95 @@ impl SuppressionRequest {
         }
     }
 
-    /// The record keys that stand for this opt-out: `push` is one for each of its channels.
-    pub fn keys(&self) -> Result<Vec<Digest>, Rejection> {
-        let category = self.category.as_deref();
-        let scopes: Vec<_> = match self.channel {
-            Some(choice) => {
-                choice.channels().map(|it| Suppression::scope(category, Some(it))).collect()
-            }
-            None => vec![Suppression::scope(category, None)],
-        };
-        let subjects = self.subjects()?;
-        Ok(subjects.iter().flat_map(|it| scopes.iter().map(|scope| it.with(*scope))).collect())
+    pub fn choices(&self, choice: Choice, by: Name) -> Result<Choices, Rejection> {
+        let (category, source) = (self.category.clone(), self.source.clone());
+        Ok(Choices {
+            choice,
+            category,
+            channel: self.channel,
+            subjects: self.subjects()?,
+            at: Millis::now(),
+            by,
+            source,
+        })
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    #[default]
+    OptOut,
+    Consent,
+    /// Takes back the opt-out that has exactly this scope.
+    Lift,
+}
+
+/// One change for any number of users and addresses. It stays on the opt-outs topic for good.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Choices {
+    pub choice: Choice,
+    /// Absent: every category.
+    #[schema(value_type = Option<String>)]
+    pub category: Option<Name>,
+    #[schema(value_type = Option<String>)]
+    pub channel: Option<ChannelChoice>,
+    pub at: Millis,
+    /// The key that it came with.
+    #[schema(value_type = String)]
+    pub by: Name,
+    #[schema(value_type = Option<String>)]
+    pub source: Option<Name>,
+    /// Hashes of users and addresses.
+    #[schema(value_type = Vec<String>)]
+    pub subjects: Vec<Digest>,
+}
+
+impl Choices {
+    pub const MOST_SUBJECTS: usize = 25_000;
+
+    /// The topic's other records are keyed by a digest.
+    pub fn is_key(key: &[u8]) -> bool {
+        key.len() > size_of::<Digest>()
+    }
+
+    /// `push` is one for each of its channels.
+    pub fn scopes(&self) -> Vec<Digest> {
+        let scope = |channel| Suppression::scope(self.category.as_deref(), channel);
+        self.channel.map_or_else(
+            || vec![scope(None)],
+            |choice| choice.channels().map(Some).map(scope).collect(),
+        )
+    }
+}
+
+/// Whether one user gets one category on one channel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Preference {
+    #[schema(value_type = String)]
+    pub category: Name,
+    #[schema(value_type = String)]
+    pub channel: ChannelChoice,
+    pub enabled: bool,
+    /// Transactional: it cannot be turned off.
+    pub locked: bool,
+    /// Off until the user turns it on.
+    pub opt_in: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PreferenceChange {
+    /// Absent: every category.
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    pub category: Option<Name>,
+    /// Absent: every channel.
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    pub channel: Option<ChannelChoice>,
+    pub enabled: bool,
 }
 
 /// The value of a record whose key says whom and what it covers: see [`SuppressionKind`]. A
@@ -53,8 +133,6 @@ pub struct Suppression {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SuppressionKind {
-    /// Keyed by a user or an address, joined with a [scope](Suppression::scope).
-    OptOut,
     /// Keyed by the address, on a topic of its own.
     Dead,
     /// Every SMS to a number.
@@ -66,9 +144,9 @@ pub enum SuppressionKind {
 }
 
 impl SuppressionKind {
-    /// For the kinds that have no scope.
+    /// For all but `Dead`.
     pub fn key(self, subject: Digest) -> Digest {
-        subject.with(Digest([self as u8; 16]))
+        subject.with(Digest([self as u8 + 1; 16]))
     }
 }
 

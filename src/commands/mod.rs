@@ -3,22 +3,26 @@
 mod campaign;
 mod cancel;
 mod check;
+mod choices;
 mod confirm_stale;
 mod contacts;
 mod dev;
 mod init;
 mod people;
+mod preview;
 mod receipts;
 mod sandbox;
 mod send;
 mod serve;
 mod status;
 mod suppress;
+mod vars;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 
+use self::vars::Vars;
 use crate::output::Output;
 
 #[derive(clap::Subcommand)]
@@ -37,6 +41,9 @@ pub enum Command {
     Receipts(receipts::Receipts),
     Suppress(suppress::Suppress),
     #[command(subcommand)]
+    Choices(choices::ChoiceLists),
+    Preview(preview::Preview),
+    #[command(subcommand)]
     Contacts(contacts::Contacts),
 }
 
@@ -54,6 +61,8 @@ impl Command {
             Self::ConfirmStale(command) => command.run(output).await,
             Self::Status(command) => command.run(output).await,
             Self::Receipts(command) => command.run(output).await,
+            Self::Choices(command) => command.run(output).await,
+            Self::Preview(command) => command.run(output),
             Self::Suppress(command) => command.run(output).await,
             Self::Contacts(command) => command.run(output).await,
         }

@@ -26,13 +26,16 @@ pub struct Suppress {
     /// Lift the opt-out that has the same category and channel
     #[arg(long)]
     remove: bool,
+    /// Where the person made the choice, for the audit trail
+    #[arg(long, value_name = "TEXT")]
+    source: Option<Name>,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Suppress {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
-        let Self { user, address, category, channel, remove, connection } = self;
+        let Self { user, address, category, channel, remove, source, connection } = self;
         let who = user.as_ref().map_or("the address".into(), |user| format!("user {user}"));
         let (what, on) =
             (category.as_deref().unwrap_or("every category"), channel.map(<&str>::from));
@@ -46,7 +49,7 @@ impl Suppress {
 
         let client = connection.open()?;
         let method = if remove { Method::DELETE } else { Method::POST };
-        let body = SuppressionRequest { user, address, category, channel };
+        let body = SuppressionRequest { user, address, category, channel, source };
         client.call(client.request(method, &["suppressions"])?.json(&body)).await?;
         output.show(&result, [line])?;
         Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ mod fields;
 mod places;
 mod providers;
 mod services;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -56,6 +57,7 @@ struct Tables {
 struct Server {
     listen: Option<String>,
     data_dir: Option<PathBuf>,
+    templates_dir: Option<PathBuf>,
     admin_key: Option<Secret>,
     public_url: Option<Url>,
 }
@@ -96,7 +98,12 @@ impl Config {
             .map_err(|error| places.explain_toml(&error))?;
 
         let Tables { server, kafka, store, services, categories, caps, providers } = tables;
+        let templates_dir =
+            server.templates_dir.or(Some(folder.join("templates")).filter(|it| it.is_dir()));
+        let templates =
+            templates_dir.as_deref().map(templates::load).transpose()?.unwrap_or_default();
         let rules = Rules::new(categories)
+            .and_then(|rules| rules.with_templates(templates))
             .and_then(|rules| rules.with_caps(caps))
             .and_then(|rules| rules.with_services(limits))
             .map_err(|error| places.explain(error.into()))?;

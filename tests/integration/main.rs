@@ -11,7 +11,7 @@ mod campaigns {
     mod fire_once;
     mod half_staged;
     mod hooks;
-    mod kit;
+    pub mod kit;
     mod names;
     mod opt_outs;
     mod pace;
@@ -129,4 +129,15 @@ mod sharing {
 mod store {
     mod history_is_paged;
     mod outage_does_not_stop_sending;
+}
+
+mod timing {
+    mod digests;
+    mod frequency_caps;
+    mod kit;
+    mod local_time;
+    mod national_rules;
+    mod preferences;
+    mod quiet_hours;
+    mod templates;
 }

@@ -22,6 +22,11 @@ pub struct Finding {
 pub async fn check(settings: &Settings) -> Vec<Finding> {
     let mut checks: Vec<(String, LocalBoxFuture<Result<String>>)> = vec![
         ("categories".into(), async { categories(settings) }.boxed_local()),
+        (
+            "templates".into(),
+            async { Ok(format!("{} compile", settings.rules.templates().names().count())) }
+                .boxed_local(),
+        ),
         ("store".into(), store::check(&settings.store, &settings.data_dir).boxed_local()),
     ];
     if let Some(kafka) = &settings.kafka {

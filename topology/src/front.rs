@@ -9,14 +9,12 @@ use bellwire_connectors::{
 use bellwire_processors::{Arrival, LARGEST_REQUEST, admit, fold};
 use bellwire_schemas::{
     Millis, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Status, Subject,
-    Suppression, SuppressionKind, SuppressionRequest, internal,
 };
 use tokio::sync::mpsc;
 
 use crate::{
     Metrics, TailOptions,
     contacts::erased,
-    mirror::Feed,
     plant::{Plant, uptime},
     recent::{Acceptance, Recent},
     runner::Readiness,
@@ -94,7 +92,9 @@ impl Front {
         let topics = &self.plant.topics;
         let arrival =
             Arrival { origin: Origin::default(), at: Millis::now(), partitions: topics.partitions };
-        let admitted = admit(request, &self.plant.rules(), arrival)?;
+        let rules = self.plant.rules();
+        let admitted = admit(request, &rules, arrival)?;
+        admitted.try_wording(&rules)?;
         let subject = admitted.subject();
         let outgoing = Outgoing {
             topic: topics.send_topic(Some(&subject.service), subject.lane).clone(),
@@ -120,34 +120,6 @@ impl Front {
             front.recent.remember(accepted);
             Ok(())
         }
-    }
-
-    /// Returns once the opt-out is durable, and in force in this process.
-    pub async fn suppress(&self, request: &SuppressionRequest) -> Result<(), FrontError> {
-        if let Some(category) = &request.category {
-            // A misspelt category would leave the person subscribed.
-            self.plant.rules().category(category)?;
-        }
-        let entry =
-            internal::encode(&Suppression { kind: SuppressionKind::OptOut, at: Millis::now() });
-        let records = request
-            .keys()?
-            .into_iter()
-            .map(|key| Record::new(Some(key.0.to_vec()), Some(entry.clone())));
-        from_log(self.plant.mirror.write(Feed::OptOuts, records.collect())).await
-    }
-
-    /// Lifts the opt-out of exactly this scope. An address alone also loses its dead mark.
-    pub async fn unsuppress(&self, request: &SuppressionRequest) -> Result<(), FrontError> {
-        let mut lifts = vec![(Feed::OptOuts, request.keys()?)];
-        if request.address.is_some() && request.category.is_none() && request.channel.is_none() {
-            lifts.push((Feed::DeadAddresses, request.subjects()?));
-        }
-        for (feed, keys) in lifts {
-            let tombstones = keys.into_iter().map(|key| Record::new(Some(key.0.to_vec()), None));
-            from_log(self.plant.mirror.write(feed, tombstones.collect())).await?;
-        }
-        Ok(())
     }
 
     pub async fn notification(

@@ -11,6 +11,7 @@ mod metrics;
 mod mirror;
 mod node;
 mod plant;
+mod preferences;
 mod projection;
 mod receipts;
 mod recent;

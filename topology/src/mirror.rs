@@ -17,7 +17,9 @@ use bellwire_processors::{
     Controls, Suppressions,
     campaign::{Campaigns, Refusal},
 };
-use bellwire_schemas::{Command, Digest, Millis, Name, Signal, Spent, campaign::Totals, internal};
+use bellwire_schemas::{
+    Choices, Command, Digest, Millis, Name, Signal, Spent, campaign::Totals, internal,
+};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
@@ -217,12 +219,12 @@ impl Mirror {
         let topic = feed.topic(&self.topics);
         let records = reader.read(topic, 0, 2000)?;
         let mut news = false;
-        for (_, record) in &records {
+        for (offset, record) in &records {
             let key = record.key.as_deref().unwrap_or_default();
             if key.is_empty() {
                 continue;
             }
-            match self.apply(feed, key, record.value.as_deref()) {
+            match self.apply((feed, *offset), key, record.value.as_deref()) {
                 Ok(()) => news |= matches!(feed, Feed::Commands | Feed::Signals),
                 Err(internal::DecodeError::Foreign) => {
                     tracing::warn!("skipped a stray record on {topic}")
@@ -245,11 +247,15 @@ impl Mirror {
 
     fn apply(
         &self,
-        feed: Feed,
+        (feed, offset): (Feed, u64),
         key: &[u8],
         value: Option<&[u8]>,
     ) -> Result<(), internal::DecodeError> {
         match (feed, value) {
+            (Feed::OptOuts, Some(value)) if Choices::is_key(key) => {
+                let choices = internal::decode(value)?;
+                self.suppressions.write().choices.apply(&choices, offset);
+            }
             (Feed::OptOuts | Feed::DeadAddresses, _) => {
                 let key = Digest(key.try_into().map_err(|_| internal::DecodeError::Foreign)?);
                 match value.map(internal::decode).transpose()? {

@@ -8,6 +8,7 @@ mod monitoring;
 mod notifications;
 mod openapi;
 mod orders;
+mod preferences;
 mod receipts;
 mod suppressions;
 
@@ -30,6 +31,7 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
             (history::routes(), history::Docs::openapi()),
             (contacts::routes(), contacts::Docs::openapi()),
             (suppressions::routes(), suppressions::Docs::openapi()),
+            (preferences::routes(), preferences::Docs::openapi()),
             (receipts::routes(), receipts::Docs::openapi()),
             (campaigns::routes(), campaigns::Docs::openapi()),
             (orders::routes(), orders::Docs::openapi()),

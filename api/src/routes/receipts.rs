@@ -16,7 +16,7 @@ use utoipa::{IntoParams, OpenApi};
 use super::Routes;
 use crate::{Api, auth::Caller, params::Query, problem::Problem};
 
-const NDJSON: &str = "application/x-ndjson";
+pub const NDJSON: &str = "application/x-ndjson";
 
 #[derive(OpenApi)]
 #[openapi(paths(receipts))]
@@ -91,7 +91,7 @@ async fn receipts(
     Ok(([(CONTENT_TYPE, NDJSON)], body))
 }
 
-fn seat(seats: &Arc<Semaphore>, whose: &str) -> Result<OwnedSemaphorePermit, Problem> {
-    let full = |_| Problem::unavailable(format_args!("{whose} has too many receipt streams open"));
+pub fn seat(seats: &Arc<Semaphore>, whose: &str) -> Result<OwnedSemaphorePermit, Problem> {
+    let full = |_| Problem::unavailable(format_args!("{whose} has too many streams open"));
     seats.clone().try_acquire_owned().map_err(full)
 }

@@ -35,6 +35,7 @@ pub fn put(row: &mut Row, column: &Column, text: &str) -> Result<(), Problem> {
         Column::Address(Channel::Sms) => only(&mut to.sms, text.into()),
         Column::Locale => only(&mut to.locale, text.into()),
         Column::TimeZone => only(&mut to.time_zone, text.into()),
+        Column::App => only(&mut to.app, text.into()),
         Column::RegisteredAt => {
             let problem = "expected a date, a time and an offset, such as 2030-01-31T09:00:00Z";
             only(&mut to.registered_at, text.parse().map_err(|_| problem)?)

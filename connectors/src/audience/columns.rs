@@ -19,6 +19,7 @@ pub enum Column {
     Address(Channel),
     Locale,
     TimeZone,
+    App,
     RegisteredAt,
     Variable(Name),
     Unnamed,
@@ -58,7 +59,7 @@ impl Column {
 
     fn fields() -> impl Iterator<Item = Self> {
         let addresses = Channel::ALL.map(Self::Address);
-        let details = [Self::Locale, Self::TimeZone, Self::RegisteredAt];
+        let details = [Self::Locale, Self::TimeZone, Self::App, Self::RegisteredAt];
         [Self::User].into_iter().chain(addresses).chain(details)
     }
 
@@ -68,6 +69,7 @@ impl Column {
             Self::Address(channel) => channel.as_str(),
             Self::Locale => "locale",
             Self::TimeZone => "time_zone",
+            Self::App => "app",
             Self::RegisteredAt => "registered_at",
             Self::Variable(name) => name,
             Self::Unnamed => "",

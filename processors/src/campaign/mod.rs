@@ -14,7 +14,7 @@ use bellwire_schemas::{
 };
 
 pub use self::{book::Campaigns, forecast::forecast};
-use crate::{Plan, Rules, check_content, narrow_channels, quiet::in_zone};
+use crate::{Plan, Rules, admit::check_wording, narrow_channels, quiet::in_zone};
 
 const GENTLE: Rate = Rate::per_second(1000.0);
 /// Where a ramp to `max` is heading.
@@ -303,7 +303,7 @@ pub fn plan(
             "expected an IANA name such as Asia/Seoul",
         ));
     }
-    check_content(content)?;
+    let wording = check_wording(spec.template.clone(), content, true, (category, rules))?;
     let subject = Subject {
         service: service.clone(),
         id: name.into(),
@@ -320,6 +320,8 @@ pub fn plan(
         message,
         channels: narrow_channels(category, spec.channels.clone())?,
         app: spec.app.clone(),
+        wording,
+        vars: spec.vars.clone(),
         local_time: spec.local_time.clone(),
         falling_back: false,
     })

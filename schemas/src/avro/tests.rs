@@ -16,6 +16,7 @@ fn datum(schema: &str, record: &Value) -> Vec<u8> {
 fn full_request() -> Value {
     json!({
         "id": "a", "service": "s", "category": "c", "channels": ["push", "sms"], "ttl": "5m",
+        "template": "t", "vars": {"name": "An"},
         "send_at": "2030-01-01T00:00:00Z",
         "to": {"user": "u", "apns": ["ab"], "sms": "+84901234567", "webpush": ["{\"endpoint\":\"e\"}"],
                "registered_at": "2029-01-01T00:00:00Z"},

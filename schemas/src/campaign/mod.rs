@@ -7,7 +7,9 @@ use std::{collections::BTreeMap, ops::Range};
 use serde::{Deserialize, Serialize};
 
 pub use self::view::{CampaignState, CampaignView, ExportRow, Forecast, HandOver, Totals};
-use crate::{BadRow, Channel, ChannelChoice, Content, Millis, Name, Person, Rate, Row, Span};
+use crate::{
+    BadRow, Channel, ChannelChoice, Content, JsonObject, Millis, Name, Person, Rate, Row, Span,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -17,7 +19,12 @@ pub struct CampaignSpec {
     pub service: Name,
     #[schema(value_type = String)]
     pub category: Name,
+    /// Its texts are templates, over `vars` and the audience's other columns.
     pub content: Content,
+    #[schema(value_type = Option<String>)]
+    pub template: Option<Name>,
+    /// For everyone, unless their row has its own.
+    pub vars: Option<JsonObject>,
     #[schema(value_type = Vec<String>)]
     pub channels: Vec<ChannelChoice>,
     #[schema(value_type = Option<String>)]
@@ -133,6 +140,8 @@ pub struct StagingReport {
     /// Reachable people by time zone. The empty name is for those who have none.
     #[schema(value_type = BTreeMap<String, u64>)]
     pub by_time_zone: BTreeMap<Name, u64>,
+    /// People whose message cannot be rendered and will be rejected, by the cause.
+    pub unrenderable: BTreeMap<String, u64>,
     /// How many good rows have a value for each.
     #[schema(value_type = BTreeMap<String, u64>)]
     pub variables: BTreeMap<Name, u64>,

@@ -1,11 +1,19 @@
-use std::{fs::File, io::Read, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result};
-use bellwire_processors::LARGEST_REQUEST;
-use bellwire_schemas::{ChannelChoice, Content, Name, Span, campaign::CampaignSpec, json};
+use anyhow::Result;
+use bellwire_schemas::{
+    ChannelChoice, Content, Name, Span,
+    campaign::{CampaignSpec, LocalTime},
+};
 
 use super::{Named, PaceFlags, report, upload};
-use crate::{commands::people::People, output::Output, text};
+use crate::{
+    commands::{
+        people::People,
+        vars::{Vars, pair, read_json},
+    },
+    output::Output,
+};
 
 /// Stage an audience for a message. Nothing is sent until `campaign fire`
 #[derive(clap::Args)]
@@ -20,6 +28,17 @@ pub struct Create {
     category: Name,
     #[command(flatten)]
     message: Message,
+    /// A template to word it with, in place of --title and --body
+    #[arg(long)]
+    template: Option<Name>,
+    #[command(flatten)]
+    vars: Vars,
+    /// Once fired, send at this time on each person's own clock, such as 2030-01-31T09:00
+    #[arg(long, value_name = "TIME", requires = "default_zone")]
+    local_time: Option<jiff::civil::DateTime>,
+    /// For --local-time, the zone of people who have none, such as Asia/Seoul
+    #[arg(long, value_name = "ZONE", requires = "local_time")]
+    default_zone: Option<Name>,
     #[command(flatten)]
     people: People,
     #[command(flatten)]
@@ -60,23 +79,9 @@ struct Message {
     content: Option<PathBuf>,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
-    pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
-}
-
 impl Message {
     fn read(self) -> Result<Content> {
-        let from_file = self.content.map(|path| {
-            let read = || {
-                let (file, mut bytes) = (text::decode(File::open(&path)?), Vec::new());
-                let length = file.take(LARGEST_REQUEST as u64 + 1).read_to_end(&mut bytes)?;
-                bellwire_topology::check_size(length)?;
-                anyhow::Ok(json::read::<Content>(&bytes)?)
-            };
-            read().with_context(|| path.display().to_string())
-        });
-        let mut content = from_file.transpose()?.unwrap_or_default();
+        let mut content: Content = self.content.map(read_json).transpose()?.unwrap_or_default();
         (content.title, content.body) = (self.title.or(content.title), self.body.or(content.body));
         content.data.extend(self.data);
         Ok(content)
@@ -87,7 +92,12 @@ impl Create {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
         let remote = self.named.open()?;
         let spec = CampaignSpec {
-            local_time: None,
+            local_time: self
+                .local_time
+                .zip(self.default_zone)
+                .map(|(at, default_zone)| LocalTime { at, default_zone }),
+            template: self.template,
+            vars: self.vars.read()?,
             service: self.service.unwrap_or_default(),
             category: self.category,
             content: self.message.read()?,

@@ -1,9 +1,6 @@
-use std::{
-    io::{self, ErrorKind, Write},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bellwire_schemas::{Reason, Status};
 use reqwest::Method;
 
@@ -31,16 +28,7 @@ impl Export {
             ("reason", self.reason.map(Reason::as_str)),
             ("format", output.json.then_some("ndjson")),
         ]);
-        let mut response = remote.client.call(request).await?;
-        let cut = |error: reqwest::Error| anyhow::anyhow!(error.without_url());
-        while let Some(piece) =
-            response.chunk().await.map_err(cut).context("the export was cut short")?
-        {
-            match io::stdout().write_all(&piece) {
-                Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
-                written => written.context("cannot write to standard output")?,
-            }
-        }
+        remote.client.print(request).await?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -97,6 +97,12 @@ impl Lines {
         if let more @ 1.. = report.bad - shown.len() as u64 {
             self.add("", format!("and {} more", HumanCount(more)));
         }
+        for (cause, people) in &report.unrenderable {
+            self.add(
+                "Warning",
+                format!("{} people will be rejected: {cause}", HumanCount(*people)),
+            );
+        }
         if report.reachable == 0 {
             self.add("Warning", "nobody could be reached when it was staged");
         }

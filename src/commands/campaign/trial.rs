@@ -32,6 +32,8 @@ pub struct Test {
     /// A request's `to` object
     #[arg(long, group = "who", value_name = "JSON", value_parser = person)]
     to: Vec<To>,
+    #[command(flatten)]
+    vars: crate::commands::vars::Vars,
 }
 
 fn person(text: &str) -> Result<To, bellwire_schemas::Rejection> {
@@ -46,7 +48,7 @@ struct Sent {
 
 impl Test {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
-        let Self { named, user, apns, fcm, email, sms, mut to } = self;
+        let Self { named, user, apns, fcm, email, sms, mut to, vars } = self;
         let nobody = To::default;
         to.extend(user.into_iter().map(|it| To { user: Some(it.into()), ..nobody() }));
         to.extend(apns.into_iter().map(|it| To { apns: vec![it], ..nobody() }));
@@ -55,7 +57,10 @@ impl Test {
         to.extend(sms.into_iter().map(|it| To { sms: Some(it), ..nobody() }));
 
         let remote = named.open()?;
-        let sent: Sent = remote.client.read(remote.order("test", json!({ "to": to }))?).await?;
+        let sent: Sent = remote
+            .client
+            .read(remote.order("test", json!({ "to": to, "vars": vars.read()? }))?)
+            .await?;
         let look_up = shlex::try_join(["bellwire", "status", &sent.service, &sent.id])?;
         output.show(&sent, [format!("{} accepted for sending; see `{look_up}`", to.len())])?;
         Ok(ExitCode::SUCCESS)

@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 use bellwire_connectors::hooks;
 use bellwire_processors::campaign::{self, Campaign, Refusal};
 use bellwire_schemas::{
-    Command, Millis, Name, Rejection, SendRequest, Span, To,
+    Command, JsonObject, Millis, Name, Rejection, SendRequest, Span, To,
     campaign::{Act, Action, CampaignSpec, CampaignView, ExportRow, Pace, Upload},
 };
 use tokio::{sync::mpsc, task::spawn_blocking};
@@ -253,7 +253,11 @@ impl CampaignHandle {
     }
 
     /// Sends the campaign's content to a few people as a plain request. Gives that request's id.
-    pub async fn test(&self, people: Vec<To>) -> Result<Name, FrontError> {
+    pub async fn test(
+        &self,
+        people: Vec<To>,
+        own_vars: Option<JsonObject>,
+    ) -> Result<Name, FrontError> {
         if !(1..=MOST_TEST_RECIPIENTS).contains(&people.len()) {
             return Err(Rejection::invalid("to", "a test goes to between 1 and 100 people").into());
         }
@@ -263,7 +267,10 @@ impl CampaignHandle {
             &name[..name.floor_char_boundary(200)],
             fastrand::u32(..)
         ));
-        let CampaignSpec { service, category, content, channels, app, ttl, .. } = spec.clone();
+        let CampaignSpec { service, category, content, channels, app, ttl, template, vars, .. } =
+            spec.clone();
+        let vars: serde_json::Map<_, _> =
+            vars.iter().chain(&own_vars).flat_map(JsonObject::fields).collect();
         let request = SendRequest {
             id: id.clone(),
             service,
@@ -272,6 +279,8 @@ impl CampaignHandle {
             channels,
             app,
             ttl,
+            template,
+            vars: Some(vars.into()),
             ..SendRequest::default()
         };
         let checked =

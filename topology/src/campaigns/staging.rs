@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result};
 use bellwire_connectors::log::Outgoing;
-use bellwire_processors::{Pick, Plan, ScopeCache, Selector, campaign::Campaign};
+use bellwire_processors::{Pick, Plan, ScopeCache, Selector, Wording, campaign::Campaign};
 use bellwire_schemas::{
     BadRow, Batch, Millis, Name, Person, Reason, Rejection, Row,
     campaign::{Action, Audience, Cohort, Member, StagingReport},
@@ -140,9 +140,13 @@ impl Stager {
             (rows / Batch::MOST_RECIPIENTS + bytes / Batch::MOST_BYTES + MOST_COHORTS) as u32;
         act(Action::Reserve { audience: id, chunks })?;
 
+        let rules = plant.rules();
+        let plan = campaign.plan(&rules)?;
         let mut writer = Writer {
             plant: &plant,
-            plan: campaign.plan(&plant.rules())?,
+            wording: bellwire_processors::Writer::new(&plan, &rules)?
+                .filter(|_| plan.wording != Wording::Literal),
+            plan: &plan,
             scopes: ScopeCache::default(),
             picks: Vec::new(),
             audience: Audience { id, staged_at, cohorts: Vec::new(), report },
@@ -163,7 +167,8 @@ type Write = (Vec<(u8, u32)>, BoxFuture<'static, Result<Vec<u64>>>);
 /// Sorts people into cohorts, counts them, and writes their chunks.
 struct Writer<'a> {
     plant: &'a Plant,
-    plan: Plan,
+    plan: &'a Plan,
+    wording: Option<bellwire_processors::Writer<'a>>,
     scopes: ScopeCache,
     picks: Vec<Pick>,
     audience: Audience,
@@ -201,7 +206,7 @@ impl Writer<'_> {
             scopes: &mut self.scopes,
             now: self.audience.staged_at,
         }
-        .select(&self.plan, &member.person, &mut self.picks);
+        .select(self.plan, &member.person, &mut self.picks);
 
         let Audience { report, cohorts, .. } = &mut self.audience;
         let opted_out = self
@@ -221,6 +226,11 @@ impl Writer<'_> {
             }
             (true, true) => report.opted_out += 1,
             (true, false) => report.unreachable += 1,
+        }
+        if let Some((writer, pick)) = self.wording.as_ref().zip(self.picks.first())
+            && let Err(why) = writer.write(pick.target.channel, &member.person, &member.vars)
+        {
+            *report.unrenderable.entry(why.to_string()).or_default() += 1;
         }
         for Pick { target, .. } in &self.picks {
             *report.by_channel.entry(target.channel).or_default() += 1;

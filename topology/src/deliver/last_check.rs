@@ -60,6 +60,7 @@ impl LastCheck {
             address,
             registered_at: recipient.registered_at,
             known_at: message.known_at,
+            needs_consent: message.needs_consent,
             scopes: governed.then(|| self.scopes.get(&message.subject.category, self.channel)),
         };
         if let Some(reason) = mirror.suppressions.read().forbids(&candidate, now) {

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use anyhow::Result;
 use bellwire_processors::{
     Batcher, Category, Pick, Plan, Rules, ScopeCache, Selector, Timing, URGENT_PATIENCE, Watched,
+    Writer,
 };
 use bellwire_schemas::{
-    Lane, Message, Millis, Name, Outcome, Person, Reason, Recipient, Status, campaign::Member,
+    Channel, Content, Lane, Message, Millis, Name, Outcome, Person, Reason, Recipient, Rejection,
+    Source, Status, campaign::Member,
 };
 use foldhash::HashMap;
 
-use super::{release::batch_size, spending::Spending, watches::Watches};
+use super::{digests, release::batch_size, spending::Spending, watches::Watches};
 use crate::{
     plant::Plant,
     runner::{Desk, Flow},
@@ -32,7 +34,12 @@ struct Lot {
     due: Millis,
     expires_at: Millis,
     yields_at: Option<Millis>,
+    /// Absent: the plan's.
+    content: Option<Content>,
 }
+
+/// Personalised messages are all different, so only the last few are worth comparing with.
+const LOTS_COMPARED: usize = 16;
 
 pub struct Dispatcher {
     plant: Arc<Plant>,
@@ -51,6 +58,7 @@ struct Context<'a> {
     plan: &'a Plan,
     rules: &'a Rules,
     category: Option<&'a Category>,
+    writer: Result<Option<Writer<'a>>, Rejection>,
     ending: Option<Ending>,
     now: Millis,
 }
@@ -82,10 +90,12 @@ impl Dispatcher {
         let cancelled = self.plant.mirror.controls.read().is_cancelled(subject);
         let ending = ending.or(cancelled.then_some((Status::Cancelled, Reason::Cancelled)));
         let category = rules.categories().get(&subject.category);
-        let context = Context { plan: &plan, rules: &rules, category, ending, now };
+        let writer = Writer::new(&plan, &rules);
+        let context = Context { plan: &plan, rules: &rules, category, writer, ending, now };
         for (seat, member) in people {
             self.dispatch_one(desk, &context, seat, member)?;
         }
+        drop(context);
         if !self.watched.is_empty() {
             self.watches.add(desk, &plan, std::mem::take(&mut self.watched))?;
         }
@@ -128,6 +138,25 @@ impl Dispatcher {
         }
 
         let usable = self.picks.iter().filter(|pick| pick.blocked.is_none());
+        let sendable = context.ending.is_none()
+            && now < plan.message.expires_at
+            && usable.clone().next().is_some();
+        if let Some(rule) =
+            category.and_then(|category| Some((category, category.digest.as_ref()?)))
+            && sendable
+            && subject.origin.source != Source::Digest
+        {
+            return digests::gather(desk, plan, rule, (seat, member), now);
+        }
+        let mut contents = match self.word(context, &member) {
+            Err(why) if sendable => {
+                let rejected = outcome(Status::Rejected, Some(why.reason));
+                desk.outbox.report(subject, Outcome { detail: Some(why.field.into()), ..rejected });
+                return Ok(());
+            }
+            worded => worded.unwrap_or_default(),
+        };
+
         let timing =
             Timing::of(plan, category, &member.person, usable.map(|pick| pick.target.channel), now);
         let mut ending = context.ending.or(timing.expired.map(|reason| (Status::Expired, reason)));
@@ -179,8 +208,19 @@ impl Dispatcher {
                     due,
                     expires_at: timing.expires_at,
                     yields_at: accept_by,
+                    content: contents
+                        .iter()
+                        .position(|(of, _)| *of == target.channel)
+                        .map(|it| contents.swap_remove(it).1),
                 };
-                match self.lots.iter_mut().find(|(other, _)| *other == lot) {
+                desk.outbox.expect(lot.content.as_ref().map_or(0, Content::size));
+                match self
+                    .lots
+                    .iter_mut()
+                    .rev()
+                    .take(LOTS_COMPARED)
+                    .find(|(other, _)| *other == lot)
+                {
                     Some((_, others)) => others.push(recipient),
                     None => self.lots.push((lot, vec![recipient])),
                 }
@@ -205,6 +245,22 @@ impl Dispatcher {
             });
         }
         Ok(())
+    }
+
+    /// A content for each usable address, or none if the plan's own serves.
+    fn word(
+        &self,
+        context: &Context,
+        member: &Member,
+    ) -> Result<Vec<(Channel, Content)>, Rejection> {
+        let Some(writer) = context.writer.as_ref().map_err(Clone::clone)? else {
+            return Ok(Vec::new());
+        };
+        let channels =
+            self.picks.iter().filter(|pick| pick.blocked.is_none()).map(|pick| pick.target.channel);
+        channels
+            .map(|channel| Ok((channel, writer.write(channel, &member.person, &member.vars)?)))
+            .collect()
     }
 
     /// Removes the picked endpoints from the person, and puts the picks in the same order.
@@ -269,11 +325,15 @@ impl Dispatcher {
     }
 
     fn gather(&mut self, mut message: Message) {
-        while let Some((Lot { provider, due, expires_at, yields_at }, recipients)) = self.lots.pop()
+        let (mut shared, count) = (std::mem::take(&mut message.content), self.lots.len());
+        for (number, (Lot { provider, due, expires_at, yields_at, content }, recipients)) in
+            (1..).zip(self.lots.drain(..))
         {
-            let whole =
-                if self.lots.is_empty() { std::mem::take(&mut message) } else { message.clone() };
-            let part = Message { recipients, expires_at, yields_at, ..whole };
+            let content = content.unwrap_or_else(|| {
+                if number == count { std::mem::take(&mut shared) } else { shared.clone() }
+            });
+            let part =
+                Message { content, expires_at, yields_at, ..message.for_recipients(recipients) };
             (self.gathered.entry((part.subject.home, Flow::of(provider, &part.subject), due)))
                 .or_insert_with_key(|(_, flow, _)| Batcher::new(batch_size(&self.plant, flow)))
                 .push(part);

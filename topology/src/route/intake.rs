@@ -15,6 +15,8 @@ use crate::{
     topics::RouteGroup,
 };
 
+const LONG_WAIT: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
 impl Route {
     /// `owner` is the service whose own topic the record is from.
     pub(super) fn take_record(
@@ -108,6 +110,12 @@ impl Route {
             report(desk, Status::Rejected, Some(reason));
             return Ok(());
         }
+        if let Err(why) = request.try_wording(&self.plant.rules()) {
+            let outcome =
+                Outcome::new(request.person.user.clone(), Status::Rejected, Some(why.reason), now);
+            desk.outbox.report(subject, Outcome { detail: Some(why.field.into()), ..outcome });
+            return Ok(());
+        }
         let due = request.send_at.unwrap_or(now).max(now);
         if !desk.state(subject.home)?.first_sight(
             request.dedupe_key(),
@@ -124,7 +132,20 @@ impl Route {
         Ok(())
     }
 
-    pub(super) fn send(&mut self, desk: &mut Desk, request: Admitted, now: Millis) -> Result<()> {
+    pub(super) fn send(
+        &mut self,
+        desk: &mut Desk,
+        mut request: Admitted,
+        now: Millis,
+    ) -> Result<()> {
+        // The store keeps outcomes for a while from when a message was taken in, and one that waited
+        // long must not be past that on the day that it is sent.
+        let subject = &mut request.plan.message.subject;
+        if now.since(subject.taken_at) > LONG_WAIT
+            && !self.plant.mirror.controls.read().is_cancelled(subject)
+        {
+            subject.taken_at = now;
+        }
         let member = Member { person: request.person, ..Member::default() };
         self.dispatcher.dispatch(desk, request.plan, [(0, member)], None, now)
     }

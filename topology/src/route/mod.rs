@@ -3,6 +3,7 @@
 
 mod contest;
 mod credit;
+mod digests;
 mod dispatch;
 mod feed;
 mod inputs;
@@ -126,8 +127,8 @@ impl Route {
         let mut ready = Vec::new();
         for (queue, due) in desk.state(partition)?.queues() {
             match queue {
-                Queue::Scheduled if due > now => sleep = sleep.min(due.since(now)),
-                Queue::Scheduled => ready.push(queue.clone()),
+                Queue::Scheduled | Queue::Digests if due > now => sleep = sleep.min(due.since(now)),
+                Queue::Scheduled | Queue::Digests => ready.push(queue.clone()),
                 Queue::Schema(id) if self.decoder.has_answer(*id) => ready.push(queue.clone()),
                 _ => {}
             }
@@ -137,10 +138,10 @@ impl Route {
             for _ in 0..BITE {
                 let Some(entry) = desk.state(partition)?.unpark(&queue, now)? else { break };
                 desk.outbox.expect(entry.len());
-                if queue == Queue::Scheduled {
-                    self.send(desk, internal::decode(&entry)?, now)?;
-                } else {
-                    self.take_record(desk, internal::decode(&entry)?, now)?;
+                match queue {
+                    Queue::Scheduled => self.send(desk, internal::decode(&entry)?, now)?,
+                    Queue::Digests => self.close_digest(desk, partition, entry, now)?,
+                    _ => self.take_record(desk, internal::decode(&entry)?, now)?,
                 }
                 if desk.must_commit() {
                     break;

@@ -26,6 +26,8 @@ pub enum Queue {
     LookupLater,
     /// The keys of fallback watches, until their next deadline.
     Watches,
+    /// The keys of digests, until their windows close.
+    Digests,
 }
 
 /// Traffic that waits in one line, and takes turns with other lines.

@@ -159,6 +159,8 @@ async fn pace(Order(campaign, Pacing { rate, over, ramp, .. }): Order<Pacing>) -
 struct Trial {
     /// From 1 to 100 people.
     to: Vec<To>,
+    /// In place of the audience's columns.
+    vars: Option<bellwire_schemas::JsonObject>,
     by: Option<String>,
 }
 
@@ -175,8 +177,11 @@ struct TrialSent {
     responses((status = 202, description = "Accepted as a plain request", body = TrialSent)),
 )]
 async fn test(
-    Order(campaign, Trial { to, .. }): Order<Trial>,
+    Order(campaign, Trial { to, vars, .. }): Order<Trial>,
 ) -> Result<(StatusCode, Json<TrialSent>), Problem> {
     let service = campaign.view()?.service.into();
-    Ok((StatusCode::ACCEPTED, Json(TrialSent { service, id: campaign.test(to).await?.into() })))
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(TrialSent { service, id: campaign.test(to, vars).await?.into() }),
+    ))
 }

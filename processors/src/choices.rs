@@ -1,0 +1,128 @@
+//! People's opt-outs and consents, in 16 bytes each. Of those that cover a message, the latest holds.
+
+use bellwire_schemas::{Channel, Choice, Choices, Digest, Reason, Suppression};
+use foldhash::HashMap;
+
+/// Enough of a digest that ten million do not meet by chance.
+type Key = [u8; 11];
+
+/// The place in the log, then whether it is a consent, so that later sorts higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry([u8; 5]);
+
+impl Entry {
+    fn new(place: u64, consents: bool) -> Self {
+        let bytes = (place << 1 | u64::from(consents)).to_be_bytes();
+        Self(std::array::from_fn(|index| bytes[index + 3]))
+    }
+
+    fn consents(self) -> bool {
+        self.0[4] & 1 == 1
+    }
+}
+
+/// The four scopes that can cover one category on one channel. The last two name the category.
+#[derive(Clone, Copy, Debug)]
+pub struct Scopes([Digest; 4]);
+
+impl Scopes {
+    pub fn new(category: &str, channel: Channel) -> Self {
+        let (category, channel) = (Some(category), Some(channel));
+        let pairs = [(None, None), (None, channel), (category, None), (category, channel)];
+        Self(pairs.map(|(category, channel)| Suppression::scope(category, channel)))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct ChoiceTable {
+    /// One table that doubled would stall every sender, and need half as much again while it did.
+    shards: Vec<HashMap<Key, Entry>>,
+}
+
+fn locate(digest: Digest) -> (usize, Key) {
+    (digest.0[15].into(), std::array::from_fn(|index| digest.0[index]))
+}
+
+impl ChoiceTable {
+    /// `place` grows with each record of the log.
+    pub fn apply(&mut self, choices: &Choices, place: u64) {
+        self.shards.resize_with(256, HashMap::default);
+        let entry = Entry::new(place, choices.choice == Choice::Consent);
+        for scope in choices.scopes() {
+            for (shard, key) in choices.subjects.iter().map(|subject| locate(subject.with(scope))) {
+                let shard = &mut self.shards[shard];
+                if choices.choice != Choice::Lift {
+                    shard.insert(key, entry);
+                } else if shard.get(&key).is_some_and(|known| !known.consents()) {
+                    shard.remove(&key);
+                }
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shards.is_empty()
+    }
+
+    /// `subjects` are the user and the address. Consent to everything is not consent to a category
+    /// that needs its own.
+    pub fn forbids(
+        &self,
+        subjects: impl Iterator<Item = Digest>,
+        scopes: Scopes,
+        needs_consent: bool,
+    ) -> Option<Reason> {
+        let mut latest = None;
+        for subject in subjects.take_while(|_| !self.is_empty()) {
+            for (index, scope) in scopes.0.into_iter().enumerate() {
+                let (shard, key) = locate(subject.with(scope));
+                let counts = |entry: &Entry| !(needs_consent && entry.consents() && index < 2);
+                latest = latest.max(self.shards[shard].get(&key).copied().filter(counts));
+            }
+        }
+        match latest {
+            Some(entry) => (!entry.consents()).then_some(Reason::OptedOut),
+            None => needs_consent.then_some(Reason::NoConsent),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_choice_that_covers_a_message_holds() {
+        use Choice::*;
+        let (out, none) = (Some(Reason::OptedOut), Some(Reason::NoConsent));
+        let news = Some("news");
+        let cases: [(&[(Choice, Option<&str>)], _, _); 7] = [
+            (&[], None, none),
+            (&[(Consent, None)], None, none),
+            (&[(OptOut, None), (Consent, news)], None, None),
+            (&[(Consent, news), (OptOut, None)], out, out),
+            (&[(Consent, news), (OptOut, None), (Consent, None)], None, None),
+            (&[(Consent, news), (Lift, news)], None, None),
+            (&[(Consent, news), (OptOut, news), (Lift, news)], None, none),
+        ];
+        for (history, ordinary, opt_in) in cases {
+            let (mut table, user) = (ChoiceTable::default(), Digest::of_user("u"));
+            for (place, (choice, category)) in (250..).zip(history) {
+                let category = category.map(Into::into);
+                table.apply(
+                    &Choices {
+                        choice: *choice,
+                        category,
+                        subjects: vec![user],
+                        ..Choices::default()
+                    },
+                    place,
+                );
+            }
+            let ask = |needs_consent| {
+                table.forbids([user].into_iter(), Scopes::new("news", Channel::Fcm), needs_consent)
+            };
+            assert_eq!((ask(false), ask(true)), (ordinary, opt_in), "{history:?}");
+        }
+    }
+}
