@@ -3,13 +3,15 @@
 use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
 use bellwire_schemas::{
-    Rate, Span,
+    Millis, Rate, Span,
     campaign::{CampaignState, CampaignView, Forecast, HandOver, StagingReport},
 };
 use indicatif::HumanCount;
 
 /// `--json` has them all.
 const BAD_ROWS_SHOWN: usize = 20;
+/// Until then, the server's average includes time before the start.
+const RATE_SETTLES: Duration = Duration::from_secs(4);
 
 pub fn summary(view: &CampaignView) -> String {
     let CampaignView { name, service, category, .. } = view;
@@ -111,13 +113,12 @@ impl Lines {
     fn outlook(&mut self, view: &CampaignView) {
         view.not_ready.iter().for_each(|what| self.add("Waiting for", what));
         let Some(forecast) = &view.forecast else { return };
-        let pending = view.address_counts.iter().filter(|(status, _)| status.is_pending());
-        let sends = pending.map(|(_, count)| *count).sum::<u64>() as f64;
         let ramp = view.ramp.map(|ramp| format!(" after a ramp of {ramp}")).unwrap_or_default();
         match view.pace {
             pace if pace == Rate::MAX => self.add("Pace", format!("max{ramp}")),
             pace => {
-                let (rate, takes) = (pace.each_second(), span(sends / pace.each_second()));
+                let (rate, takes) =
+                    (pace.each_second(), span(sends_left(view) / pace.each_second()));
                 self.add("Pace", format!("{}{ramp}: {takes}", per_second(rate)));
             }
         }
@@ -156,10 +157,17 @@ fn firing(view: &CampaignView) -> Option<String> {
 
 /// The time left is by the present rate, unless a limit asks for more.
 fn speed(view: &CampaignView, forecast: &Forecast) -> String {
-    let pending = view.address_counts.iter().filter(|(status, _)| status.is_pending());
-    let by_rate = pending.map(|(_, count)| *count as f64 / view.rate).sum::<f64>();
-    let left = if by_rate.is_finite() { by_rate.max(forecast.seconds) } else { forecast.seconds };
+    let is_new = view.starts_at.is_none_or(|at| Millis::now().since(at) < RATE_SETTLES);
+    if is_new || view.rate == 0.0 {
+        return format!("at least {} left", span(forecast.seconds));
+    }
+    let left = (sends_left(view) / view.rate).max(forecast.seconds);
     format!("{}, about {} left", per_second(view.rate), span(left))
+}
+
+fn sends_left(view: &CampaignView) -> f64 {
+    let pending = view.address_counts.iter().filter(|(status, _)| status.is_pending());
+    pending.map(|(_, count)| count).sum::<u64>() as f64
 }
 
 fn per_second(rate: f64) -> String {

@@ -123,8 +123,11 @@ impl Stager {
     /// Only when this succeeds does the campaign have an audience.
     pub fn finish(mut self) -> Result<(), FrontError> {
         if self.report.rows == self.report.bad {
-            let why =
-                self.report.bad_rows.first().map(|row| format!(": every row is bad, as {row}"));
+            let why = self
+                .report
+                .bad_rows
+                .first()
+                .map(|row| format!(", since every row is bad. The first is {row}"));
             let problem = format_args!("nobody is in it{}", why.unwrap_or_default());
             return Err(Rejection::invalid("audience", problem).into());
         }
