@@ -69,6 +69,11 @@ impl Parcel {
         Self { blanks: memmem::find_iter(&bytes, BLANK).collect(), bytes }
     }
 
+    /// Its blanks stay blank, so the sandbox takes no latency from it.
+    pub fn leave_blank(&mut self) {
+        self.blanks.clear();
+    }
+
     pub fn stamped(&mut self) -> &[u8] {
         let time = (now().as_micros() as u64).to_string();
         for &blank in &self.blanks {

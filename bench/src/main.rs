@@ -43,7 +43,7 @@ fn main() -> Result<()> {
 
     let mut report = Report::new()?;
     for scenario in scenarios {
-        report.scenarios.push(scenario.run(&plan));
+        report.scenarios.extend(scenario.run(&plan));
     }
     match json {
         true => println!("{}", serde_json::to_string_pretty(&report)?),

@@ -15,7 +15,7 @@ pub struct Report {
 
 #[derive(Default, Serialize)]
 pub struct Section {
-    name: &'static str,
+    pub name: &'static str,
     pub rows: Vec<Row>,
     notes: Vec<String>,
     pub failures: Vec<String>,
@@ -151,13 +151,7 @@ impl Row {
     }
 
     pub fn aim(&mut self, figure: &str, target: Target) {
-        for figure in self.figures.iter_mut().filter(|it| it.name == figure) {
-            let met = match target {
-                Target::AtLeast(least) => figure.value >= least,
-                Target::Under(limit) => figure.value < limit,
-            };
-            figure.verdict = Some(Verdict { target, met });
-        }
+        self.figures.iter_mut().filter(|it| it.name == figure).for_each(|it| it.judge(target));
     }
 }
 
@@ -166,7 +160,20 @@ impl Figure {
         Self { name: name.into(), unit, value, verdict: None }
     }
 
-    fn heading(&self) -> String {
+    pub fn against(mut self, target: Target) -> Self {
+        self.judge(target);
+        self
+    }
+
+    fn judge(&mut self, target: Target) {
+        let met = match target {
+            Target::AtLeast(least) => self.value >= least,
+            Target::Under(limit) => self.value < limit,
+        };
+        self.verdict = Some(Verdict { target, met });
+    }
+
+    pub fn heading(&self) -> String {
         self.name.replace('_', " ") + self.unit.suffix_and_decimals().0
     }
 }

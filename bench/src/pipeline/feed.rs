@@ -14,7 +14,7 @@ use bellwire_schemas::{Lane, SendRequest, To, avro};
 use fastrand::Rng;
 use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
-    producer::{BaseRecord, DefaultProducerContext, ThreadedProducer},
+    producer::{BaseRecord, DefaultProducerContext, Producer as _, ThreadedProducer},
 };
 use serde_json::{Value, json};
 
@@ -40,6 +40,7 @@ impl Ingress {
 
 pub struct Feed {
     traffic: Traffic,
+    service: &'static str,
     door: Door,
 }
 
@@ -56,11 +57,19 @@ pub struct Encoded {
     parcels: Vec<Parcel>,
 }
 
+impl Encoded {
+    pub fn unstamped(mut self) -> Self {
+        self.parcels.iter_mut().for_each(Parcel::leave_blank);
+        self
+    }
+}
+
 impl Feed {
     pub fn new(rig: &Rig, node: &Node, traffic: Traffic) -> Result<Self> {
+        let (service, _) = traffic.origin();
         if traffic.ingress == Ingress::EmbeddedHttp {
-            let client = node.with_key(rig.key_of(traffic.origin().0));
-            return Ok(Self { traffic, door: Door::Http(client) });
+            let client = node.with_key(rig.key_of(service));
+            return Ok(Self { traffic, service, door: Door::Http(client) });
         }
         let (kafka, topic) = (rig.kafka(), format!("send.{}", traffic.lane));
         let mut config = kafka.client_config();
@@ -73,7 +82,24 @@ impl Feed {
             .then(|| kafka.register(&topic, avro::SEND_REQUEST));
         let door =
             Door::Kafka { producer: config.create()?, topic: kafka.topic(&topic), schema_id };
-        Ok(Self { traffic, door })
+        Ok(Self { traffic, service, door })
+    }
+
+    /// Another service in the same category, on Kafka.
+    pub fn on_behalf_of(self, service: &'static str) -> Self {
+        Self { service, ..self }
+    }
+
+    pub fn provider(&self) -> Provider {
+        self.traffic.provider
+    }
+
+    /// Waits until the broker has all that was sent.
+    pub fn flush(&self) -> Result<()> {
+        if let Door::Kafka { producer, .. } = &self.door {
+            producer.flush(STALL)?;
+        }
+        Ok(())
     }
 
     pub fn encode(&self, people: Range<u64>) -> Result<Encoded> {
@@ -103,13 +129,13 @@ impl Feed {
     }
 
     fn request(&self, person: u64) -> SendRequest {
-        let (provider, (service, category)) = (self.traffic.provider, self.traffic.origin());
+        let (provider, (_, category)) = (self.traffic.provider, self.traffic.origin());
         let mut to = To { user: Some(user(person).into()), ..To::default() };
         let tokens = if provider == Provider::Fcm { &mut to.fcm } else { &mut to.apns };
         tokens.push(load::token(provider, person));
         SendRequest {
             id: load::id(person).into(),
-            service: service.into(),
+            service: self.service.into(),
             category: category.into(),
             to,
             content: load::content(person),

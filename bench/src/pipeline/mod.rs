@@ -1,5 +1,6 @@
 //! Bellwire under measurement: one new node with every role, on topics and tables of its own.
 
+pub mod cluster;
 mod feed;
 mod tail;
 

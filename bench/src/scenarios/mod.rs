@@ -1,6 +1,7 @@
 //! The list of scenarios. Each is a file that turns measurements into rows with targets.
 
 mod events;
+mod sharing;
 mod urgent;
 
 use std::time::Duration;
@@ -21,13 +22,16 @@ pub enum Scenario {
     Events,
     /// The latency of urgent events on an idle pipeline
     Urgent,
+    /// Lanes, services and workers that compete for a provider
+    Sharing,
 }
 
 impl Scenario {
-    pub fn run(self, plan: &Plan) -> Section {
+    pub fn run(self, plan: &Plan) -> Vec<Section> {
         match self {
-            Self::Events => events::run(plan),
-            Self::Urgent => urgent::run(plan),
+            Self::Events => vec![events::run(plan)],
+            Self::Urgent => vec![urgent::run(plan)],
+            Self::Sharing => sharing::run(plan),
         }
     }
 }
