@@ -1,4 +1,4 @@
-//! Takes up changes to the configuration, and to the providers' key files, while `serve` runs.
+//! Takes up changes to the configuration, the templates and the providers' key files, while `serve` runs.
 
 use std::{
     collections::BTreeMap,
@@ -32,12 +32,12 @@ struct Stamp {
     changed_at: (i64, i64),
 }
 
-/// `None` for what is missing, or is no ordinary file.
+/// `None` for what is missing, or is a pipe or the like.
 type Stamps = BTreeMap<PathBuf, Option<Stamp>>;
 
 fn stamps(paths: impl IntoIterator<Item: AsRef<Path>>) -> Stamps {
     let stamp = |path: &Path| {
-        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let file = fs::metadata(path).ok().filter(|it| it.is_file() || it.is_dir())?;
         let changed_at = (file.ctime(), file.ctime_nsec());
         Some(Stamp { inode: file.ino(), length: file.len(), changed_at })
     };
@@ -48,6 +48,7 @@ fn stamps(paths: impl IntoIterator<Item: AsRef<Path>>) -> Stamps {
 struct Version {
     written: Written,
     files: BTreeMap<Name, Stamps>,
+    templates: Stamps,
 }
 
 impl Version {
@@ -55,11 +56,15 @@ impl Version {
         let providers = config.pipeline.providers.iter();
         let own = providers.filter(|(name, _)| roles.iter().any(|role| role.delivers(name)));
         let files = own.map(|(name, provider)| (name.clone(), stamps(provider.files())));
-        Self { written: config.written.clone(), files: files.collect() }
+        Self {
+            written: config.written.clone(),
+            files: files.collect(),
+            templates: stamps(&config.template_paths),
+        }
     }
 
     fn all_files(&self) -> Stamps {
-        self.files.values().flat_map(Stamps::clone).collect()
+        self.files.values().chain([&self.templates]).flat_map(Stamps::clone).collect()
     }
 
     fn providers_changed_since(&self, running: &Self) -> Vec<Name> {
@@ -136,7 +141,8 @@ impl Files {
     }
 
     fn take_up(&mut self, front: &Front) -> Result<ApiSettings> {
-        self.tried = stamps([&self.path]);
+        // If a template is at fault, mending it must bring another attempt.
+        self.tried = stamps(self.tried.keys());
         let config = Config::load(&self.path)?;
         let new = Version::of(&config, &self.roles);
         self.tried.extend(new.all_files());

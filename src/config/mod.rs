@@ -66,6 +66,8 @@ pub struct Config {
     pub listen: String,
     pub api: ApiSettings,
     pub pipeline: Settings,
+    /// The templates' files and folders.
+    pub template_paths: Vec<PathBuf>,
     /// For the faults that show only once the settings are used.
     pub places: Places,
     pub written: Written,
@@ -121,7 +123,8 @@ impl Config {
         check_listen(&listen).map_err(|error| places.explain(error))?;
         let data_dir = server.data_dir.unwrap_or_else(|| folder.join("bellwire-data"));
         let pipeline = Settings { data_dir, public_url, kafka, store, rules, providers };
-        Ok(Self { listen, api, pipeline, places, written })
+        let template_paths = templates_dir.as_deref().map(templates::paths).unwrap_or_default();
+        Ok(Self { template_paths, listen, api, pipeline, places, written })
     }
 }
 

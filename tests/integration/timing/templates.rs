@@ -113,4 +113,13 @@ fn are_checked_and_previewed(rig: &mut Rig) {
     std::fs::write(folder.join("t/body.txt"), "\u{feff}Hello\r\n{{ name").unwrap();
     rig.set("server.templates_dir", folder.to_str().unwrap());
     assert!(cli(rig, "check").failure().contains("t/body.txt: line 2"));
+
+    std::fs::write(folder.join("t/body.txt"), "Hello").unwrap();
+    let node = rig.serve();
+    std::fs::create_dir(folder.join("new")).unwrap();
+    std::fs::write(folder.join("new/body.txt"), "Added while running").unwrap();
+    let request = Request::order(0).with("template", "new");
+    eventually("the new template", || node.post("/v1/notifications", &request).status == 202);
+    node.await_settled(1);
+    assert_eq!(alerts(rig, 0), ["Hello / Added while running"]);
 }

@@ -1,6 +1,11 @@
 //! Creates topics and asks about them.
 
-use std::{ops::Range, sync::Arc, thread, time::Duration};
+use std::{
+    ops::Range,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use bellwire_schemas::Millis;
@@ -42,8 +47,14 @@ impl Admin {
 
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
         let name = self.settings.full_name(topic);
-        let (start, end) = (self.inspector.fetch_watermarks(&name, partition as i32, PATIENCE))
-            .with_context(|| format!("reading the offsets of {name}"))?;
+        let deadline = Instant::now() + PATIENCE;
+        let (start, end) = loop {
+            match self.inspector.fetch_watermarks(&name, partition as i32, PATIENCE) {
+                // A partition that is new, or whose broker has died, is briefly without a leader.
+                Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(100)),
+                found => break found.with_context(|| format!("reading the offsets of {name}"))?,
+            }
+        };
         Ok(start.try_into()?..end.try_into()?)
     }
 
