@@ -25,7 +25,7 @@ fn a_provider_has_common_keys_and_its_own_with_paths_beside_the_file() {
     let keys = "rate = \"60/m\"\npartitions = 2\nkey_file = \"k.p8\"\nca_file = \"/ca.pem\"";
     let Settings { providers, data_dir, .. } = parse(&format!("{IOS}{keys}")).unwrap().pipeline;
     let ios = &providers["ios"];
-    assert_eq!((ios.rate, ios.partitions), (Some(Rate::per_second(1.0)), Some(2)));
+    assert_eq!((ios.rate, ios.partitions), (Some(Rate::per_minute(60.0)), Some(2)));
     let Kind::Apns(apns) = &ios.kind else { panic!("{ios:?}") };
     assert_eq!(apns.key_file, Some("/etc/bw/k.p8".into()));
     assert_eq!(apns.ca_file, Some("/ca.pem".into()));
