@@ -26,8 +26,7 @@ pub struct Arrivals<'a> {
 
 impl Arrivals<'_> {
     pub fn counters(&self) -> ProviderCounters {
-        let all = self.sandbox.counters();
-        if self.provider == Provider::Fcm { all.fcm } else { all.apns }
+        self.sandbox.counters().of(self.provider).clone()
     }
 
     pub fn await_addresses(&self, wanted: u64) -> Result<()> {
@@ -57,7 +56,7 @@ impl Arrivals<'_> {
     }
 }
 
-fn once_each(counters: &ProviderCounters, addresses: u64) -> Result<()> {
+pub fn once_each(counters: &ProviderCounters, addresses: u64) -> Result<()> {
     let &ProviderCounters { requests, accepted, distinct_addresses, .. } = counters;
     ensure!(
         requests == addresses && distinct_addresses == addresses,

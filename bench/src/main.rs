@@ -9,6 +9,7 @@ mod pipeline;
 mod plan;
 mod report;
 mod scenarios;
+mod sizes;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};

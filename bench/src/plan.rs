@@ -4,7 +4,7 @@ use std::{num::NonZero, path::PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::measurement::Measurement;
+use crate::{measurement::Measurement, sizes::Sizes};
 
 #[derive(clap::Args)]
 pub struct Plan {
@@ -14,6 +14,8 @@ pub struct Plan {
     /// Notifications in each run of `events` [default: 1000000, or 20000 with --quick]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
     pub events: Option<u64>,
+    #[command(flatten)]
+    pub sizes: Sizes,
     /// Make each run this many times, and report the median one
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZero<u8>,

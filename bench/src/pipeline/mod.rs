@@ -1,7 +1,12 @@
 //! Bellwire under measurement: one new node with every role, on topics and tables of its own.
 
+mod audience;
+pub mod campaign;
 pub mod cluster;
+pub mod controls;
 mod feed;
+pub mod hanging;
+pub mod lists;
 mod tail;
 
 use std::{ops::Range, time::Duration};
@@ -48,9 +53,7 @@ impl Traffic {
         let rig = rig(plan, self.ingress.deployment());
         let mut node = rig.node(NODE).start();
         let measured = self.send(plan, &rig, &mut node, count);
-        let log = node.process.stderr();
-        let complaints = log.lines().filter(|line| line.contains("WARN") || line.contains("ERROR"));
-        complaints.take(10).for_each(|line| eprintln!("bellwire: {line}"));
+        show_complaints(&node);
         measured
     }
 
@@ -95,6 +98,12 @@ impl Traffic {
         }
         Ok(())
     }
+}
+
+fn show_complaints(node: &Node) {
+    let log = node.process.stderr();
+    let complaints = log.lines().filter(|line| line.contains("WARN") || line.contains("ERROR"));
+    complaints.take(10).for_each(|line| eprintln!("bellwire: {line}"));
 }
 
 /// Bellwire's defaults, but for the pace and the providers' rates.

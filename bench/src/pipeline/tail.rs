@@ -59,7 +59,12 @@ impl<'a> Backlog<'a> {
     }
 
     pub fn await_drained(&self, meter: &Meter) -> Result<Drained> {
-        let mut positions = [self.positions(0)?, self.positions(1)?];
+        self.await_stages(GROUPS.len(), meter)
+    }
+
+    /// Waits for receipts alone if `stages` is 1.
+    pub fn await_stages(&self, stages: usize, meter: &Meter) -> Result<Drained> {
+        let mut positions = (0..stages).map(|it| self.positions(it)).collect::<Result<Vec<_>>>()?;
         let mut drained = Drained { at: [now(); 2], cpu: meter.read()? };
         loop {
             thread::sleep(POLL);

@@ -22,7 +22,7 @@ const RUNS: [(&str, Ingress, Provider); 6] = [
     ("embedded http apns", EmbeddedHttp, Apns),
     ("embedded http fcm", EmbeddedHttp, Fcm),
 ];
-const TIMES_GORUSH: f64 = 2.0;
+pub(super) const TIMES_GORUSH: f64 = 2.0;
 
 pub fn run(plan: &Plan) -> Section {
     let count = plan.events.unwrap_or(plan.size(1_000_000, 20_000));
@@ -61,7 +61,7 @@ pub fn run(plan: &Plan) -> Section {
 }
 
 /// Sweeps on a tenth of the work, and gives the rate of the best setting on all of it.
-fn run_gorush(
+pub(super) fn run_gorush(
     plan: &Plan,
     section: &mut Section,
     name: &str,

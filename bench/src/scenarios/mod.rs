@@ -1,6 +1,9 @@
 //! The list of scenarios. Each is a file that turns measurements into rows with targets.
 
+mod campaign;
 mod events;
+mod lists;
+mod providers;
 mod sharing;
 mod urgent;
 
@@ -24,6 +27,12 @@ pub enum Scenario {
     Urgent,
     /// Lanes, services and workers that compete for a provider
     Sharing,
+    /// Campaigns of millions, beside gorush, and how soon they start and stop
+    Campaign,
+    /// A campaign on each further provider, and push while SMS hangs
+    Providers,
+    /// Millions of opt-outs, and of scheduled requests
+    Lists,
 }
 
 impl Scenario {
@@ -32,8 +41,16 @@ impl Scenario {
             Self::Events => vec![events::run(plan)],
             Self::Urgent => vec![urgent::run(plan)],
             Self::Sharing => sharing::run(plan),
+            Self::Campaign => campaign::run(plan),
+            Self::Providers => providers::run(plan),
+            Self::Lists => vec![lists::run(plan)],
         }
     }
+}
+
+/// The size of a campaign that is interrupted, or runs beside a fault.
+fn disturbed(plan: &Plan) -> u64 {
+    plan.sizes.disturbed.unwrap_or(plan.size(500_000, 30_000))
 }
 
 /// A run that is thrown away, so that the broker and the store have compiled their hot paths.
