@@ -55,7 +55,8 @@ pub trait Store: Send + Sync {
     /// Removes every outcome that names the user.
     async fn erase_history(&self, user: &str) -> Result<(), StoreError>;
 
-    /// What the contact book has for each user, in their order.
+    /// What the contact book has for each user, in their order. Many are found most quickly when
+    /// their digests start alike.
     async fn contacts(&self, users: &[Name]) -> Result<Vec<Option<Person>>, StoreError> {
         let keys = users.iter().map(|user| Digest::of_user(user)).collect();
         let cards = self.cards(Shelf::Contacts, keys).await?;

@@ -13,11 +13,10 @@ use bellwire_schemas::{
 use futures_util::future::BoxFuture;
 
 use super::{chunks, command, sorter::Sorter};
-use crate::{FrontError, plant::Plant, scan::Scanner};
+use crate::{FrontError, contacts::Unresolved, plant::Plant, scan::Scanner};
 
 const BAD_ROWS_KEPT: usize = 100;
 const MOST_VARIABLES: usize = 256;
-const LOOK_UP_AT_ONCE: usize = 50_000;
 const CHUNKS_PER_WRITE: usize = 32;
 /// People whose providers make a rarer mix than these share the last cohort.
 const MOST_COHORTS: usize = 16;
@@ -26,21 +25,15 @@ pub struct Stager {
     plant: Arc<Plant>,
     campaign: Arc<Campaign>,
     sorter: Sorter,
-    /// People whose addresses are to come from the contact book.
-    unresolved: Vec<Member>,
+    unresolved: Unresolved,
     report: StagingReport,
 }
 
 impl Stager {
     pub fn new(plant: Arc<Plant>, campaign: Arc<Campaign>) -> Result<Self> {
         let sorter = Sorter::new(&plant.settings.data_dir, plant.topics.partitions)?;
-        Ok(Self {
-            plant,
-            campaign,
-            sorter,
-            unresolved: Vec::new(),
-            report: StagingReport::default(),
-        })
+        let unresolved = Unresolved::new(&plant.settings.data_dir)?;
+        Ok(Self { plant, campaign, sorter, unresolved, report: StagingReport::default() })
     }
 
     /// Stages a campaign's audience again, with today's contacts.
@@ -98,26 +91,7 @@ impl Stager {
     }
 
     fn add(&mut self, member: Member) -> Result<()> {
-        if !member.from_contacts {
-            return self.sorter.add(&member);
-        }
-        self.unresolved.push(member);
-        if self.unresolved.len() == LOOK_UP_AT_ONCE { self.resolve() } else { Ok(()) }
-    }
-
-    fn resolve(&mut self) -> Result<()> {
-        let members = std::mem::take(&mut self.unresolved);
-        if members.is_empty() {
-            return Ok(());
-        }
-        let users: Vec<Name> = members.iter().map(|it| it.person.key().into()).collect();
-        let contacts = self.plant.runtime.block_on(self.plant.store.contacts(&users))?;
-        for (mut member, contact) in members.into_iter().zip(contacts) {
-            member.person.endpoints.clear();
-            member.person.absorb(contact.unwrap_or_default());
-            self.sorter.add(&member)?;
-        }
-        Ok(())
+        if member.from_contacts { self.unresolved.add(member) } else { self.sorter.add(&member) }
     }
 
     /// Only when this succeeds does the campaign have an audience.
@@ -132,7 +106,7 @@ impl Stager {
             return Err(Rejection::invalid("audience", problem).into());
         }
         let staged_at = Millis::now();
-        self.resolve()?;
+        self.unresolved.resolve(&self.plant, |member| self.sorter.add(member))?;
         let Self { plant, campaign, sorter, report, .. } = self;
         let act = |action| {
             plant.runtime.block_on(command(&plant, campaign.id, &campaign.created.by, action))

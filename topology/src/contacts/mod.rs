@@ -3,6 +3,7 @@
 mod amend;
 pub(crate) mod erased;
 pub(crate) mod stage;
+mod unresolved;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -12,6 +13,7 @@ use bellwire_schemas::{
 };
 
 use self::amend::{amend, mark, write_cards};
+pub(crate) use self::unresolved::Unresolved;
 use crate::{Front, FrontError};
 
 fn user_id(written: &str) -> Result<Name, Rejection> {

@@ -16,9 +16,9 @@ use scylla::{deserialize::value::MapIterator, statement::prepared::PreparedState
 use super::{Batches, Cluster, Cql};
 use crate::store::book::{Book, Shelf};
 
-/// Few enough that 50,000 keys nearly fill a request to each, and enough that a partition stays
+/// A bucket is the start of the key. There are few enough that 50,000 keys nearly fill a request to each, and enough that a partition stays
 /// under ScyllaDB's warning at 100,000 rows for up to 50 million cards.
-const BUCKETS: u16 = 512;
+const BUCKET_BITS: u32 = 9;
 /// ScyllaDB refuses a longer `IN` list by default.
 const KEYS_PER_READ: usize = 100;
 const READS_AT_ONCE: usize = 32;
@@ -61,7 +61,7 @@ impl Statements {
 }
 
 pub fn bucket(key: Digest) -> i32 {
-    (u16::from_be_bytes([key.0[0], key.0[1]]) % BUCKETS).into()
+    (u128::from_be_bytes(key.0) >> (u128::BITS - BUCKET_BITS)) as i32
 }
 
 #[async_trait]
