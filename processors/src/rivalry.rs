@@ -116,6 +116,7 @@ mod tests {
                     registered_at: None,
                     known_at: now,
                     scopes: None,
+                    needs_consent: false,
                 };
                 let expected = (user != owner).then_some(Reason::AddressMoved);
                 assert_eq!(list.forbids(&candidate, now), expected);
