@@ -117,10 +117,17 @@ impl StateFile {
         Ok(upsert.execute(params![digest.0, until.0, now.0])? == 1)
     }
 
-    pub fn has_seen(&self, digest: Digest, now: Millis) -> Result<bool> {
-        let mut query =
-            self.0.prepare_cached("SELECT 1 FROM seen WHERE digest = ? AND until > ?")?;
-        Ok(query.exists(params![digest.0, now.0])?)
+    /// Those remembered beyond `now` that differ from the digest in the last byte at most.
+    pub fn seen_near(&self, digest: Digest, now: Millis) -> Result<Vec<(Digest, Millis)>> {
+        let (mut first, mut last) = (digest.0, digest.0);
+        (first[15], last[15]) = (0, u8::MAX);
+        let mut query = self.0.prepare_cached(
+            "SELECT digest, until FROM seen WHERE digest BETWEEN ? AND ? AND until > ?",
+        )?;
+        let rows = query.query_map(params![first, last, now.0], |row| {
+            Ok((Digest(row.get(0)?), Millis(row.get(1)?)))
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 
     /// Forgets the digest, unless it has since been remembered for longer.

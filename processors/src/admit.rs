@@ -8,7 +8,7 @@ use bellwire_schemas::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Category, Rules, Wording, Writer};
+use crate::{Category, Gathering, Rules, Wording, Writer};
 
 pub const LARGEST_CONTENT: usize = 512 << 10;
 pub const LARGEST_REQUEST: usize = 1_000_000;
@@ -51,7 +51,9 @@ impl Admitted {
 
     /// Fails if its template could not be rendered for the person.
     pub fn try_wording(&self, rules: &Rules) -> Result<(), Rejection> {
-        if self.plan.wording == Wording::Literal {
+        let gathered =
+            Gathering::of(&self.plan, (&self.person, &[]), rules, self.subject().taken_at)?;
+        if gathered.is_some() || self.plan.wording == Wording::Literal {
             return Ok(());
         }
         Writer::new(&self.plan, rules)?
@@ -129,13 +131,11 @@ pub(crate) fn check_wording(
     if size > LARGEST_CONTENT {
         return Err(Rejection::new(Reason::PayloadTooLarge, "content", "at most 512 KiB"));
     }
-    if category.digest.is_some() {
-        // The digest's template does the wording, and an event's texts are only its variables.
-        return template.map_or(Ok(Wording::Literal), |_| {
-            Err(Rejection::invalid("template", "the category's digest has its own"))
-        });
+    let gathered = category.digest.is_some();
+    if gathered && template.is_some() {
+        return Err(Rejection::invalid("template", "the category's digest has its own"));
     }
-    if size == 0 && !content.silent && content.badge.is_none() && template.is_none() {
+    if size == 0 && !content.silent && content.badge.is_none() && template.is_none() && !gathered {
         return Err(Rejection::invalid("content", "there is nothing to send"));
     }
     Wording::of(template, content, has_vars, rules)

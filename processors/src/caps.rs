@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use bellwire_schemas::{Channel, ChannelChoice, Digest, Name, Span};
+use bellwire_schemas::{Channel, ChannelChoice, Digest, Millis, Name, Span};
 use serde::Deserialize;
 
 /// A `[caps.NAME]` table. Its categories count together, and each channel counts apart.
@@ -22,21 +22,45 @@ impl Cap {
             && self.channels.as_ref().is_none_or(|all| all.iter().any(|it| it.covers(channel)))
     }
 
-    /// A message takes one of the person's slots for the length of the cap, so the window slides
-    /// exactly. All of a person's devices share theirs.
-    pub fn slots(
-        &self,
-        name: &str,
-        person: &str,
-        channel: Channel,
-    ) -> impl Iterator<Item = Digest> + use<> {
+    /// A person's 256 slots are the digests that differ from this in the last byte alone. All of
+    /// their devices share them.
+    pub fn slots(&self, name: &str, person: &str, channel: Channel) -> Digest {
         let channel = if channel.is_push() { "push" } else { channel.as_str() };
-        let Digest(base) = Digest::of_parts(&["cap", name, person, channel].map(str::as_bytes));
-        (0..self.most.get()).map(move |slot| {
-            // Neighbours in the index, so that they are read together.
-            let mut digest = base;
-            digest[15] = slot;
-            Digest(digest)
-        })
+        Digest::of_parts(&["cap", name, person, channel].map(str::as_bytes))
+    }
+
+    /// A message holds a slot until `per` after it is due. One that is held for later counts only
+    /// against those due within `per` of it.
+    pub fn free_slot(
+        &self,
+        Digest(mut slot): Digest,
+        held_until: &[(Digest, Millis)],
+        due: Millis,
+    ) -> Option<Digest> {
+        let near = held_until
+            .iter()
+            .filter(|(_, until)| due < *until && *until < due + self.per.0 + self.per.0);
+        if near.count() >= self.most.get().into() {
+            return None;
+        }
+        slot[15] =
+            (0..=u8::MAX).find(|free| held_until.iter().all(|(held, _)| held.0[15] != *free))?;
+        Some(Digest(slot))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_held_for_later_counts_only_near_its_own_time() {
+        let cap: Cap =
+            serde_json::from_value(serde_json::json!({"categories": [], "most": 1, "per": "1s"}))
+                .unwrap();
+        let due_at_5000 = [(Digest::default(), Millis(6000))];
+        let allowed = [4000, 4001, 5999, 6000]
+            .map(|due| cap.free_slot(Digest::default(), &due_at_5000, Millis(due)).is_some());
+        assert_eq!(allowed, [true, false, false, true]);
     }
 }

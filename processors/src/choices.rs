@@ -64,26 +64,28 @@ impl ChoiceTable {
         self.shards.is_empty()
     }
 
-    /// `subjects` are the user and the address. Consent to everything is not consent to a category
-    /// that needs its own.
+    /// `subjects` are the user and the address, and neither's consent overrides the other's opt-out.
+    /// Consent to everything is not consent to a category that needs its own.
     pub fn forbids(
         &self,
         subjects: impl Iterator<Item = Digest>,
         scopes: Scopes,
         needs_consent: bool,
     ) -> Option<Reason> {
-        let mut latest = None;
+        let mut consented = false;
         for subject in subjects.take_while(|_| !self.is_empty()) {
-            for (index, scope) in scopes.0.into_iter().enumerate() {
+            let entries = scopes.0.into_iter().enumerate().filter_map(|(index, scope)| {
                 let (shard, key) = locate(subject.with(scope));
-                let counts = |entry: &Entry| !(needs_consent && entry.consents() && index < 2);
-                latest = latest.max(self.shards[shard].get(&key).copied().filter(counts));
+                self.shards[shard]
+                    .get(&key)
+                    .filter(|it| !(needs_consent && it.consents() && index < 2))
+            });
+            match entries.max() {
+                Some(latest) if !latest.consents() => return Some(Reason::OptedOut),
+                latest => consented |= latest.is_some(),
             }
         }
-        match latest {
-            Some(entry) => (!entry.consents()).then_some(Reason::OptedOut),
-            None => needs_consent.then_some(Reason::NoConsent),
-        }
+        (needs_consent && !consented).then_some(Reason::NoConsent)
     }
 }
 
@@ -96,7 +98,8 @@ mod tests {
         use Choice::*;
         let (out, none) = (Some(Reason::OptedOut), Some(Reason::NoConsent));
         let news = Some("news");
-        let cases: [(&[(Choice, Option<&str>)], _, _); 7] = [
+        type History<'a> = &'a [(Choice, Option<&'a str>)];
+        let cases: [(History, _, _); 7] = [
             (&[], None, none),
             (&[(Consent, None)], None, none),
             (&[(OptOut, None), (Consent, news)], None, None),

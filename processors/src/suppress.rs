@@ -1,6 +1,6 @@
 //! A worker's copy of opt-outs and dead addresses, and the question that it answers.
 
-use std::{cell::LazyCell, time::Duration};
+use std::time::Duration;
 
 use bellwire_schemas::{Channel, Digest, Millis, Reason, Suppression, SuppressionKind};
 use foldhash::{HashMap, HashSet};
@@ -71,6 +71,11 @@ impl Suppressions {
         !self.erased_at.is_empty() && self.erased_at.get(&key()).is_some_and(|at| *at >= known_at)
     }
 
+    pub fn has_moved(&self, address: Digest, user: &str) -> bool {
+        !self.bans.is_empty()
+            && self.bans.contains(&SuppressionKind::Moved.key(address.with(Digest::of_user(user))))
+    }
+
     pub fn forget_lapsed(&mut self, now: Millis) {
         self.dead_since.retain(|_, since| *since + DEAD_FOR > now);
     }
@@ -85,9 +90,10 @@ impl Suppressions {
         if candidate.user.is_some_and(|user| self.erased_since(user, candidate.known_at)) {
             return Some(Reason::Erased);
         }
-        let user = LazyCell::new(|| candidate.user.map(Digest::of_user));
         if let Some(scopes) = candidate.scopes {
-            let subjects = [address].into_iter().chain(std::iter::once_with(|| *user).flatten());
+            let subjects = [address]
+                .into_iter()
+                .chain(std::iter::once_with(|| candidate.user.map(Digest::of_user)).flatten());
             if let Some(reason) = self.choices.forbids(subjects, scopes, candidate.needs_consent) {
                 return Some(reason);
             }
@@ -96,9 +102,7 @@ impl Suppressions {
             if self.bans.contains(&SuppressionKind::Stop.key(address)) {
                 return Some(Reason::SmsStop);
             }
-            if user.is_some_and(|user| {
-                self.bans.contains(&SuppressionKind::Moved.key(address.with(user)))
-            }) {
+            if candidate.user.is_some_and(|user| self.has_moved(address, user)) {
                 return Some(Reason::AddressMoved);
             }
         }

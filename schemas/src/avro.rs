@@ -105,14 +105,19 @@ impl<R: Incoming> Reader<R> {
         let value = self.resolving.read_value(&mut datum.chain(CutShort)).map_err(|error| {
             Rejection::unreadable(format_args!("not an Avro {}: {error}", R::NOUN))
         })?;
-        let request = apache_avro::from_value(&value).map_err(|why| Rejection::invalid("", why))?;
+        let request = apache_avro::from_value(&value).map_err(|why| {
+            // Only the JSON reader can name the field.
+            let as_json = serde_json::Value::try_from(value.clone()).map(|it| it.to_string());
+            let named = as_json.ok().and_then(|text| crate::json::read::<R>(text.as_bytes()).err());
+            named.unwrap_or_else(|| Rejection::invalid("", why))
+        })?;
         self.needs_resolving = true;
         Ok(request)
     }
 
-    /// The fields that `T` names, from a record that may be wrong in others.
-    pub fn skim<T: DeserializeOwned>(&self, datum: &[u8]) -> Option<T> {
-        apache_avro::from_value(&self.resolving.read_value(&mut datum.chain(CutShort)).ok()?).ok()
+    /// Whatever a record holds, valid or not.
+    pub fn skim(&self, datum: &[u8]) -> Option<serde_json::Value> {
+        self.resolving.read_value(&mut datum.chain(CutShort)).ok()?.try_into().ok()
     }
 }
 

@@ -81,9 +81,26 @@ pub struct Device {
 }
 
 impl To {
+    /// Moves out the addresses, but for `devices`, as they were written.
+    pub fn take_texts(&mut self) -> impl Iterator<Item = (Channel, String)> + use<> {
+        let lists = [
+            (Channel::Apns, &mut self.apns),
+            (Channel::Fcm, &mut self.fcm),
+            (Channel::Wns, &mut self.wns),
+            (Channel::Sns, &mut self.sns),
+        ];
+        let lists = lists.map(|(channel, texts)| (channel, std::mem::take(texts))).into_iter();
+        let tokens =
+            lists.flat_map(|(channel, texts)| texts.into_iter().map(move |text| (channel, text)));
+        let subscriptions = std::mem::take(&mut self.webpush).into_iter();
+        (tokens.chain(subscriptions.map(|it| (Channel::Webpush, it.into_text()))))
+            .chain(self.sms.take().map(|text| (Channel::Sms, text)))
+            .chain(self.email.take().map(|text| (Channel::Email, text)))
+    }
+
     /// Moves the addresses out, in their canonical spelling. Empty strings count as absent.
     pub(crate) fn take_endpoints(&mut self) -> Result<Vec<Endpoint>, Rejection> {
-        let mut endpoints = Vec::new();
+        let (mut endpoints, mut texts) = (Vec::new(), self.take_texts());
         let mut add = |channel: Channel, text: String, app: Option<Name>| {
             if text.trim().is_empty() {
                 return Ok(());
@@ -105,19 +122,7 @@ impl To {
                 app,
             )?;
         }
-        let lists = [
-            (Channel::Apns, &mut self.apns),
-            (Channel::Fcm, &mut self.fcm),
-            (Channel::Wns, &mut self.wns),
-            (Channel::Sns, &mut self.sns),
-        ];
-        for (channel, texts) in lists {
-            texts.drain(..).try_for_each(|text| add(channel, text, None))?;
-        }
-        self.webpush.drain(..).try_for_each(|it| add(Channel::Webpush, it.into_text(), None))?;
-        for (channel, text) in [(Channel::Sms, &mut self.sms), (Channel::Email, &mut self.email)] {
-            add(channel, text.take().unwrap_or_default(), None)?;
-        }
+        texts.try_for_each(|(channel, text)| add(channel, text, None))?;
         Ok(endpoints)
     }
 }
@@ -129,6 +134,8 @@ pub fn check_name(field: &str, name: &str) -> Result<(), Rejection> {
         "must not be empty"
     } else if name.len() > LONGEST_NAME {
         "at most 256 bytes"
+    } else if matches!(name, "." | "..") {
+        "a URL could not carry it"
     } else if name.contains(char::is_control) {
         "must not hold control characters"
     } else {

@@ -9,7 +9,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use bellwire_connectors::audience::{Entry, Source};
-use bellwire_schemas::{BadRow, ChannelChoice, Choice, Choices, Digest, Name, Person, Row};
+use bellwire_schemas::{
+    BadRow, ChannelChoice, Choice, Choices, Digest, Name, Person, Row, address::Address,
+};
 use indicatif::HumanCount;
 use reqwest::Method;
 use serde::Serialize;
@@ -70,10 +72,13 @@ pub struct Export {
     connection: Connection,
 }
 
-/// Apply what `choices export` printed, after whatever is there already
+/// Apply what `choices export` printed, to a deployment that has no choices yet
 #[derive(clap::Args)]
 pub struct Restore {
     file: PathBuf,
+    /// Also where choices have been made already, which it may then override
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -83,6 +88,7 @@ struct Tally {
     rows: u64,
     bad: u64,
     bad_rows: Vec<String>,
+    ignored_columns: std::collections::BTreeSet<Name>,
 }
 
 impl ChoiceLists {
@@ -96,8 +102,14 @@ impl ChoiceLists {
                     .query(&[("user", user), ("address", address)]);
                 client.print(request).await.map(|()| ExitCode::SUCCESS)
             }
-            Self::Restore(Restore { file, connection }) => {
+            Self::Restore(Restore { file, force, connection }) => {
                 let (client, mut changes) = (connection.open()?, 0_u64);
+                let mut present = client.call(client.request(Method::GET, &["choices"])?).await?;
+                anyhow::ensure!(
+                    force || present.chunk().await?.is_none(),
+                    "choices have been made here already, and older consents in the file would override them; --force does that"
+                );
+                drop(present);
                 let opened =
                     File::open(&file).with_context(|| format!("cannot read {}", file.display()))?;
                 for (number, line) in (1..).zip(BufReader::new(text::decode(opened)).lines()) {
@@ -158,7 +170,7 @@ impl Import {
             post(&client, body).await.context("it is safe to import the list again")?;
         }
         bar.finish_and_clear();
-        let tally = reading.await?.context("the rows before this may have been imported")?;
+        let tally = reading.await?.context("the list was not imported in full")?;
 
         let summary = format!(
             "{} rows read: {} imported, {} bad",
@@ -166,32 +178,51 @@ impl Import {
             HumanCount(tally.rows - tally.bad),
             HumanCount(tally.bad)
         );
-        output.show(
-            &tally,
-            [summary].into_iter().chain(tally.bad_rows.iter().map(|row| format!("  {row}"))),
-        )?;
+        let bad_rows = tally.bad_rows.iter().map(|row| format!("  {row}"));
+        let ignored =
+            tally.ignored_columns.iter().map(|name| format!("the column {name} was ignored"));
+        output.show(&tally, [summary].into_iter().chain(bad_rows).chain(ignored))?;
         Ok(if tally.bad > 0 { SOME_ROWS_BAD.into() } else { ExitCode::SUCCESS })
     }
 }
 
 impl Tally {
-    /// Counts the entry, and gives its user and addresses if it is good.
-    fn subjects(&mut self, entry: Entry) -> impl Iterator<Item = Digest> + use<> {
+    /// Counts the entry, and gives its user and each address that is good: one bad cell must not
+    /// leave the person subscribed on the others.
+    fn subjects(&mut self, entry: Entry) -> Vec<Digest> {
         self.rows += 1;
-        let read = match entry {
-            Entry::Bad(bad) => Err(bad),
-            Entry::Row(Row { place, to, .. }) => Person::new(to).map_err(|why| BadRow {
-                place,
-                field: why.field,
-                problem: why.problem,
-            }),
+        let Row { place, mut to, vars } = match entry {
+            Entry::Row(row) => row,
+            Entry::Bad(bad) => {
+                self.note_bad(&bad);
+                return Vec::new();
+            }
         };
-        let person = read.unwrap_or_else(|bad| {
-            self.bad += 1;
-            self.bad_rows.extend((self.bad_rows.len() < BAD_ROWS_SHOWN).then(|| bad.to_string()));
-            Person::default()
-        });
-        let user = person.user.as_deref().map(Digest::of_user);
-        user.into_iter().chain(person.endpoints.into_iter().map(|it| it.address.digest()))
+        self.ignored_columns.extend(
+            vars.into_iter()
+                .map(|(name, _)| name)
+                .take(BAD_ROWS_SHOWN - self.ignored_columns.len()),
+        );
+        let mut subjects: Vec<_> =
+            to.user.take().iter().map(|user| Digest::of_user(user.trim())).collect();
+        let mut problem = None;
+        for (channel, text) in to.take_texts() {
+            match Address::parse(channel, text) {
+                Ok(address) => subjects.push(address.digest()),
+                Err(why) => problem = Some((channel.to_string(), why.to_string())),
+            }
+        }
+        let nobody =
+            || subjects.is_empty().then(|| (String::new(), "give a user or an address".into()));
+        if let Some((field, problem)) = problem.or_else(nobody) {
+            self.note_bad(&BadRow { place, field, problem });
+        }
+        subjects.truncate(Person::MOST_ADDRESSES);
+        subjects
+    }
+
+    fn note_bad(&mut self, row: &BadRow) {
+        self.bad += 1;
+        self.bad_rows.extend((self.bad_rows.len() < BAD_ROWS_SHOWN).then(|| row.to_string()));
     }
 }

@@ -88,6 +88,7 @@ mod providers {
 
 mod restarts {
     mod crash_repeats_little;
+    mod forgotten_offsets;
     mod frozen_node_is_fenced;
     pub mod load;
     mod rebalance_repeats_nothing;

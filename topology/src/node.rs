@@ -10,7 +10,7 @@ use crate::{
     runner::Worker, tally, topics::RouteGroup,
 };
 
-/// Requests in flight end within their provider's timeout, and then there is a commit to make.
+/// Deliver waits up to 15 s for requests in flight, and then there is a commit to make.
 const DRAIN_FOR: Duration = Duration::from_secs(25);
 /// Time for the last outcomes to reach the receipts and the store.
 const AFTERGLOW: Duration = Duration::from_millis(400);

@@ -41,6 +41,8 @@ pub struct Campaign {
     pub paused: bool,
     pub resumed_at: Millis,
     pub brake: Option<f64>,
+    /// It has a health URL that has not been heard from.
+    pub awaits_health: bool,
     pub cancelled_at: Option<Millis>,
     pub finished_at: Option<Millis>,
     pub notified: BTreeSet<Notice>,
@@ -57,6 +59,7 @@ pub enum Gate {
 impl Campaign {
     fn new(id: u64, name: Name, spec: CampaignSpec, created: Act) -> Self {
         Self {
+            awaits_health: spec.health_url.is_some(),
             id,
             name,
             spec,
@@ -125,7 +128,11 @@ impl Campaign {
     pub fn gate(&self, now: Millis) -> Gate {
         if self.cancelled_at.is_some() {
             Gate::Cancelled
-        } else if !self.has_started(now) || self.paused || self.brake == Some(0.0) {
+        } else if !self.has_started(now)
+            || self.paused
+            || self.awaits_health
+            || self.brake == Some(0.0)
+        {
             Gate::Shut
         } else {
             Gate::Open
@@ -218,7 +225,7 @@ impl Campaign {
         }
         match action {
             Action::Staged(audience) => {
-                refuse(self.fired.is_some(), "it has been fired")?;
+                refuse(self.has_started(act.at + TOO_NEAR) || self.is_over(), "it has been fired")?;
                 self.audience = Some(Arc::new(*audience.clone()));
             }
             Action::Arm => {
@@ -232,6 +239,7 @@ impl Campaign {
                     "it has been fired: pause or cancel it",
                 )?;
                 (self.armed, self.fired, self.paused) = (None, None, false);
+                self.awaits_health = self.spec.health_url.is_some();
                 self.notified.clear();
             }
             Action::Fire { start_at } => {
@@ -241,6 +249,7 @@ impl Campaign {
                         first.at < *starts_at && act.at + TOO_NEAR < *starts_at
                     });
                 refuse(self.fired.is_some() && !overtakes, "it has been fired")?;
+                self.paused = false;
                 self.fired = Some((act.clone(), start_at.map_or(act.at, |at| at.max(act.at))));
             }
             Action::Pause | Action::Resume => {
@@ -261,7 +270,7 @@ impl Campaign {
                 (pace.rate, pace.ramp) = (rate.or(pace.rate), *ramp);
                 self.resumed_at = act.at;
             }
-            Action::Brake(limit) => self.brake = *limit,
+            Action::Brake(limit) => (self.brake, self.awaits_health) = (*limit, false),
             Action::Finish => {
                 refuse(self.fired.is_none(), "it has not been fired")?;
                 self.finished_at.get_or_insert(act.at);
@@ -302,6 +311,9 @@ pub fn plan(
             "local_time.default_zone",
             "expected an IANA name such as Asia/Seoul",
         ));
+    }
+    if spec.local_time.is_some() && category.digest.is_some() {
+        return Err(Rejection::invalid("local_time", "the category's digest has its own time"));
     }
     let wording = check_wording(spec.template.clone(), content, true, (category, rules))?;
     let subject = Subject {

@@ -145,7 +145,10 @@ pub fn recent_rate(totals: &Totals, now: bellwire_schemas::Millis) -> f64 {
 }
 
 pub fn hand_over(totals: &Totals, people: u64) -> HandOver {
-    let possible = totals.curve.values().sum::<u64>() + pending_people(totals, people);
+    let possible = totals.curve.values().sum::<u64>()
+        + pending_people(totals, people)
+        + totals.people[Status::Expired as usize]
+        + totals.people[Status::Cancelled as usize];
     let reached = |percent: u64| {
         let mut so_far = 0;
         let (step, _) = totals.curve.iter().find(|(_, count)| {

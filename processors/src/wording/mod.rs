@@ -1,5 +1,6 @@
 //! Each person's own content: templates, variables, labels, and cutting to fit.
 
+mod inline;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -39,11 +40,17 @@ impl Wording {
         has_vars: bool,
         rules: &Rules,
     ) -> Result<Self, Rejection> {
-        if let Some(name) = template {
-            return rules.templates().require(&name).map(|()| Self::Named(name));
-        }
-        if has_vars && texts(content).any(|(_, text)| text.contains("{{") || text.contains("{%")) {
-            return inline(content).map(|_| Self::Inline);
+        let has_tags =
+            has_vars && texts(content).any(|(_, text)| text.contains("{{") || text.contains("{%"));
+        match template {
+            Some(_) if has_tags => {
+                let problem =
+                    "it is not rendered beside a template: move its tags into the template";
+                return Err(Rejection::invalid("content", problem));
+            }
+            Some(name) => return rules.templates().require(&name).map(|()| Self::Named(name)),
+            None if has_tags => return compile(content).map(|_| Self::Inline),
+            None => {}
         }
         Ok(Self::Literal)
     }
@@ -60,7 +67,8 @@ fn texts(content: &Content) -> impl Iterator<Item = (&'static str, &String)> {
     all.into_iter().filter_map(|(file, text)| Some((file, text.as_ref()?)))
 }
 
-fn inline(content: &Content) -> Result<Templates, Rejection> {
+fn compile(content: &Content) -> Result<Templates, Rejection> {
+    texts(content).try_for_each(|(_, text)| inline::check(text))?;
     let files = texts(content).map(|(file, text)| (format!("{INLINE}/{file}"), text.clone()));
     Templates::new(files).map_err(|why| Rejection::new(Reason::TemplateError, "content", why))
 }
@@ -89,7 +97,7 @@ impl<'a> Writer<'a> {
         let content = &plan.message.content;
         let template = match &plan.wording {
             Wording::Literal => None,
-            Wording::Inline => Some((Cow::Owned(inline(content)?), INLINE)),
+            Wording::Inline => Some((Cow::Owned(compile(content)?), INLINE)),
             Wording::Named(name) => rules
                 .templates()
                 .require(name)
@@ -100,14 +108,31 @@ impl<'a> Writer<'a> {
         if template.is_none() && label.is_none() {
             return Ok(None);
         }
-        // A null would be printed as a word.
-        let given =
-            plan.vars.iter().flat_map(JsonObject::fields).filter(|(_, value)| !value.is_null());
-        let shared_vars = given.map(|(name, value)| (name.into(), Serde(value).into())).collect();
+        let mut given = plan.vars.as_ref().map(JsonObject::fields).unwrap_or_default();
+        given.retain(|_, value| keep(value));
+        let shared_vars =
+            given.into_iter().map(|(name, value)| (name.into(), Serde(value).into())).collect();
         Ok(Some(Self { content, template, shared_vars, label }))
     }
 
     pub fn write(
+        &self,
+        channel: Channel,
+        person: &Person,
+        own_vars: &[(Name, String)],
+    ) -> Result<Content, Rejection> {
+        let mut content = self.render(channel, person, own_vars)?;
+        let covers = |label: &&Label| {
+            label.channels.as_ref().is_none_or(|all| all.iter().any(|it| it.covers(channel)))
+        };
+        if let Some(label) = self.label.filter(covers) {
+            label.apply(channel, &mut content);
+        }
+        Ok(content)
+    }
+
+    /// Without the label.
+    pub(crate) fn render(
         &self,
         channel: Channel,
         person: &Person,
@@ -141,12 +166,6 @@ impl<'a> Writer<'a> {
                 cut(&mut content.body, PUSH_BODY_BYTES);
             }
         }
-        let covers = |label: &&Label| {
-            label.channels.as_ref().is_none_or(|all| all.iter().any(|it| it.covers(channel)))
-        };
-        if let Some(label) = self.label.filter(covers) {
-            label.apply(channel, &mut content);
-        }
         Ok(content)
     }
 
@@ -177,6 +196,16 @@ impl Label {
             last.push_str(&self.suffix);
         }
     }
+}
+
+/// A null would be printed as a word, so at any depth it counts as missing.
+fn keep(value: &mut serde_json::Value) -> bool {
+    match value {
+        serde_json::Value::Object(fields) => fields.retain(|_, inner| keep(inner)),
+        serde_json::Value::Array(items) => items.retain_mut(keep),
+        _ => {}
+    }
+    !value.is_null()
 }
 
 fn cut(text: &mut Option<String>, most_bytes: usize) {

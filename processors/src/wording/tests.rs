@@ -68,7 +68,7 @@ fn a_missing_or_null_variable_is_named() {
     let cases = [
         (json!({}), "vars.name"),
         (json!({"name": null}), "vars.name"),
-        (json!({"name": "a", "order": {}}), "vars.order.total"),
+        (json!({"name": "a", "order": {"total": null}}), "vars.order.total"),
     ];
     for (vars, field) in cases {
         let rejection = write(&files, Channel::Sms, "", vars).unwrap_err();

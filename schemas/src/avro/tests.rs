@@ -68,6 +68,15 @@ fn an_older_writer_schema_resolves() {
 }
 
 #[test]
+fn a_bad_value_is_named() {
+    let mut request = full_request();
+    request["ttl"] = json!("soon");
+    let read =
+        Reader::<SendRequest>::new(SEND_REQUEST).unwrap().read(&datum(SEND_REQUEST, &request));
+    assert_eq!(read.unwrap_err().field, "ttl");
+}
+
+#[test]
 fn every_truncation_is_refused() {
     let whole = datum(SEND_REQUEST, &full_request());
     let mut reader = RequestReader::new(SEND_REQUEST).unwrap();

@@ -131,7 +131,7 @@ pub struct StagingReport {
     pub opted_out: u64,
     /// People with no live address on the campaign's channels.
     pub unreachable: u64,
-    /// People whose addresses came from the contact book.
+    /// Rows whose addresses were looked up in the contact book.
     pub from_contacts: u64,
     /// The addresses that would be sent to.
     pub by_channel: BTreeMap<Channel, u64>,

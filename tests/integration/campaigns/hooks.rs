@@ -74,7 +74,11 @@ fn health_url(rig: &mut Rig) {
     let (backend, node) = (Backend::start(), rig.serve());
     let url = format!("{}/health", backend.origin);
     create(&node, "sale", &people(0..4000), &["--health-url", &url, "--rate", "40/s"]);
+    *backend.health.lock() = (StatusCode::NOT_FOUND, Duration::ZERO);
     campaign(&node, "fire sale");
+    await_view(&node, "sale", |view| view.braked_to == Some(0.0));
+    assert!(rig.accepted().is_empty());
+    *backend.health.lock() = (StatusCode::OK, Duration::ZERO);
     rig.await_accepted(10);
 
     *backend.health.lock() = (StatusCode::OK, Duration::from_millis(700));

@@ -43,3 +43,12 @@ fn count_from_the_record(rig: &mut Rig) {
     let expiration = &rig.sandbox.received_by(&token(2))[0].headers["apns-expiration"];
     assert!(expiration.parse::<i64>().unwrap() <= seconds_from_now(601).0 / 1000);
 }
+
+scenario!(an_expired_backlog_uses_no_pace on embedded);
+
+fn an_expired_backlog_uses_no_pace(rig: &mut Rig) {
+    let node = rig.set("categories.promotion.pace", "5/s").serve();
+    node.send(requests(0..400, |n| Request::promotion(n).with("ttl", "1s")));
+    // At the pace, it would wait 80 s.
+    assert_eq!(story_of(&node, Request::promotion(400).with("ttl", "40s"), 1), ["accepted"]);
+}

@@ -36,3 +36,24 @@ fn gather_over_a_restart(rig: &mut Rig) {
     node.await_settled(8);
     assert_eq!(alerts(rig, 0)[1], "1 new comment / Bo: d");
 }
+
+scenario!(a_bad_or_cancelled_event_costs_no_other on embedded);
+
+fn a_bad_or_cancelled_event_costs_no_other(rig: &mut Rig) {
+    use_example_templates(rig)
+        .configure("[categories.comment]\ndigest = { window = '5s', template = 'comments' }");
+    let node = rig.serve();
+    let comment = |id: &str, vars| {
+        let event = Request::order(0).with("category", "comment").with("id", id);
+        event.with("content.body", "by {{ user }}").with("vars", vars)
+    };
+    story_of(&node, comment("a", json!({"author": "An"})), 1);
+    node.cli(&["cancel", "--service", "orders", "--all"]).success();
+    node.post("/v1/notifications", comment("b", json!({}))).expect(422);
+    let brief = comment("c", json!({"author": "Bo"})).with("ttl", "1s");
+    node.send([brief, comment("d", json!({"author": "Chi"}))]);
+    let endings =
+        "1 accepted, 1 cancelled cancelled, 1 expired lifetime_over, 2 suppressed digested";
+    assert_eq!(node.await_settled(5).endings(), endings);
+    assert_eq!(alerts(rig, 0), ["1 new comment / Chi: by u0"]);
+}

@@ -64,8 +64,10 @@ fn decide_what_is_sent_and_are_kept(rig: &mut Rig) {
 fn lists_go_in_and_out(rig: &mut Rig) {
     let node = rig.serve();
     let filler: String = (100..30_100).map(|n| format!("u{n},,\n")).collect();
-    let list =
-        format!("user,apns,sms\nu0,,\n,{},\n,,8.49E+10\n{filler}u2,,\n", token(1).to_uppercase());
+    let list = format!(
+        "user,apns,sms\nu0,,\n,{},\nu3,,0901234567\n{filler}u2,,\n",
+        token(1).to_uppercase()
+    );
     let imported =
         run(&mut node.command(&["choices", "import", "-", "--category", "promotion"]), &list);
     assert!(
@@ -80,10 +82,13 @@ fn lists_go_in_and_out(rig: &mut Rig) {
 
     let other = rig.node("b").start();
     other.cli(&["choices", "restore", file.to_str().unwrap()]).success();
-    other.send(requests(0..4, Request::promotion));
+    assert!(
+        other.cli(&["choices", "restore", file.to_str().unwrap()]).failure().contains("--force")
+    );
+    other.send(requests(0..5, Request::promotion));
     other.send(Request::order(2).with("id", "order").on_fcm(&["android"]));
-    let receipts = other.await_settled(5);
-    let stories = ["n0", "n1", "n2", "n3", "order"].map(|id| receipts.of(id).summary());
+    let receipts = other.await_settled(6);
+    let stories = ["n0", "n1", "n3", "n4", "order"].map(|id| receipts.of(id).summary());
     assert_eq!(
         stories,
         [

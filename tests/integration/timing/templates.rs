@@ -38,6 +38,11 @@ fn word_requests(rig: &mut Rig) {
         node.post("/v1/notifications", request).expect(422).json::<Value>()["field"].take()
     };
     assert_eq!(refused(shipped(4, json!({"order": 1}))), "vars.name");
+    let deep = format!("{{{{ a{} }}}}", "+a".repeat(20_000));
+    assert_eq!(
+        refused(Request::order(4).with("content.body", deep).with("vars", json!({"a": 1}))),
+        "content"
+    );
     assert_eq!(refused(shipped(4, json!({})).with("template", "other")), "template");
 }
 

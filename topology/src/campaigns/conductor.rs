@@ -84,9 +84,7 @@ pub async fn conduct(plant: Weak<Plant>, leading: Arc<AtomicBool>, hooks: Hooks)
                         Box::pin(notify(plant.clone(), hooks.clone(), campaign.clone(), notice)),
                     );
                 }
-                let sending = campaign.is_live()
-                    && campaign.has_started(now)
-                    && campaign.cancelled_at.is_none();
+                let sending = campaign.wants_readiness(now);
                 if let Some(url) = campaign.spec.health_url.clone().filter(|_| sending) {
                     start(Chore::Probe(id), Box::pin(probe(plant.clone(), hooks.clone(), id, url)));
                 }
@@ -134,7 +132,7 @@ async fn notify(
 
 /// Stops on a failure, halves the rate on a slow answer, and doubles it on a good one.
 async fn probe(plant: Arc<Plant>, hooks: Hooks, id: u64, url: String) -> Result<()> {
-    let (answer, ()) = tokio::join!(hooks.probe(&url, FAILED_ANSWER), sleep(PROBE_EVERY / 4));
+    let answer = hooks.probe(&url, FAILED_ANSWER).await;
     let campaign = current(&plant, id)?;
     let pace = campaign.pace(&plant.rules()).each_second();
     let measured = tally::recent_rate(&view::totals(&plant, id), Millis::now());
@@ -149,11 +147,11 @@ async fn probe(plant: Arc<Plant>, hooks: Hooks, id: u64, url: String) -> Result<
             .map(|limit| (limit * 2.0).max(10.0 * SLOWEST_BRAKE))
             .filter(|it| *it < pace.min(200_000.0)),
     };
-    if brake != campaign.brake {
+    if brake != campaign.brake || campaign.awaits_health {
         tracing::info!(campaign = %campaign.name, ?brake, "its health URL changes the pace: {answer:?}");
         act(plant, id, Action::Brake(brake)).await?;
     }
-    sleep(PROBE_EVERY * 3 / 4).await;
+    sleep(PROBE_EVERY).await;
     Ok(())
 }
 

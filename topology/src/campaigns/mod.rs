@@ -171,7 +171,7 @@ impl CampaignHandle {
     /// Workers get ready in the background: see [`CampaignView::ready`].
     pub async fn arm(&self, options: ArmOptions) -> Result<CampaignView, FrontError> {
         if let Some(audience) = self.campaign.audience.clone()
-            && self.campaign.fired.is_none()
+            && !self.campaign.has_started(Millis::now())
             && audience.report.from_contacts > 0
             && (options.refresh || Millis::now().since(audience.staged_at) > STALE_AUDIENCE)
         {

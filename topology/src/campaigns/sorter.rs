@@ -7,16 +7,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bellwire_connectors::spill::Spill;
-use bellwire_schemas::{Digest, campaign::Member, internal};
+use bellwire_processors::Suppressions;
+use bellwire_schemas::{Digest, Person, campaign::Member, internal};
 use foldhash::{HashMap, HashSet};
 
 const BUCKETS: usize = 512;
 
-/// An address, then who claims it. Claims sort so that the last of an address's wins: a row with a
-/// user beats one without, which would escape the user's opt-outs, and then the later row wins.
+/// An address, then who claims it. Claims sort so that the last of an address's wins: a user whom it
+/// has left loses to anyone, a row with a user beats one without, which would escape the user's
+/// opt-outs, and then the later row wins.
 #[derive(PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 struct Claim {
     address: Digest,
+    still_theirs: bool,
     has_user: bool,
     row: u64,
     bucket: usize,
@@ -51,7 +54,7 @@ impl Sorter {
         })
     }
 
-    pub fn add(&mut self, member: &Member) -> Result<()> {
+    pub fn add(&mut self, member: &Member, suppressions: &Suppressions) -> Result<()> {
         let (row, person) = (self.rows, &member.person);
         self.rows += 1;
         let spread = person.partition(self.partitions * self.buckets_per_partition as u32);
@@ -62,8 +65,13 @@ impl Sorter {
         self.load[partition].1 += member.size();
         self.people.push(bucket, internal::pack(&mut self.buffer, &(row, member)))?;
         for endpoint in &person.endpoints {
+            let address = endpoint.address.digest();
             let claim = Claim {
-                address: endpoint.address.digest(),
+                address,
+                still_theirs: !person
+                    .user
+                    .as_ref()
+                    .is_some_and(|user| suppressions.has_moved(address, user)),
                 has_user: person.user.is_some(),
                 row,
                 bucket,
@@ -109,18 +117,27 @@ impl Sorter {
             let endpoints = &mut member.person.endpoints;
             if !lost.is_empty() && !endpoints.is_empty() {
                 endpoints.retain(|endpoint| !lost.contains(&(row, endpoint.address.digest())));
-                if endpoints.is_empty() {
+                // A user stays, to be accounted for.
+                if endpoints.is_empty() && member.person.user.is_none() {
                     continue;
                 }
             }
             let place =
                 member.person.user.clone().map(|user| *places.entry(user).or_insert(members.len()));
-            match place.and_then(|place| members.get_mut(place)) {
+            let fits = |first: &&mut Member| {
+                first.person.endpoints.len() + member.person.endpoints.len()
+                    <= Person::MOST_ADDRESSES
+            };
+            match place.and_then(|place| members.get_mut(place)).filter(fits) {
                 Some(first) => {
                     first.person.absorb(member.person);
                     first.from_contacts &= member.from_contacts;
                 }
-                None => members.push(member),
+                None => {
+                    // Beyond the limit a user counts as a further person, and loses no address.
+                    places.extend(member.person.user.clone().map(|user| (user, members.len())));
+                    members.push(member);
+                }
             }
         }
         Ok(members)
@@ -129,7 +146,6 @@ impl Sorter {
 
 #[cfg(test)]
 mod tests {
-    use bellwire_schemas::Person;
     use serde_json::json;
 
     use super::*;
@@ -151,7 +167,7 @@ mod tests {
             .map(|n| json!({"user": format!("n{}", n % 10_000), "fcm": [format!("{n:0>900}")]}));
         for to in rows.into_iter().chain(filler) {
             let person = Person::new(serde_json::from_value(to).unwrap()).unwrap();
-            sorter.add(&Member { person, ..Member::default() }).unwrap();
+            sorter.add(&Member { person, ..Member::default() }, &Suppressions::default()).unwrap();
         }
         let (mut found, mut fillers) = (Vec::new(), 0);
         let visit = |partition, Member { person, .. }| {

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use bellwire_connectors::log::Outgoing;
 use bellwire_processors::{Pick, Plan, ScopeCache, Selector, Wording, campaign::Campaign};
 use bellwire_schemas::{
-    BadRow, Batch, Millis, Name, Person, Reason, Rejection, Row,
+    BadRow, Batch, Channel, ChannelChoice, Millis, Name, Person, Reason, Rejection, Row,
+    address::Address,
     campaign::{Action, Audience, Cohort, Member, StagingReport},
     check_name,
 };
@@ -24,6 +25,7 @@ const MOST_COHORTS: usize = 16;
 pub struct Stager {
     plant: Arc<Plant>,
     campaign: Arc<Campaign>,
+    channels: Vec<ChannelChoice>,
     sorter: Sorter,
     unresolved: Unresolved,
     report: StagingReport,
@@ -33,7 +35,8 @@ impl Stager {
     pub fn new(plant: Arc<Plant>, campaign: Arc<Campaign>) -> Result<Self> {
         let sorter = Sorter::new(&plant.settings.data_dir, plant.topics.partitions)?;
         let unresolved = Unresolved::new(&plant.settings.data_dir)?;
-        Ok(Self { plant, campaign, sorter, unresolved, report: StagingReport::default() })
+        let channels = campaign.plan(&plant.rules())?.channels;
+        Ok(Self { plant, campaign, channels, sorter, unresolved, report: StagingReport::default() })
     }
 
     /// Stages a campaign's audience again, with today's contacts.
@@ -42,6 +45,7 @@ impl Stager {
         campaign: Arc<Campaign>,
         old: &Audience,
     ) -> Result<(), FrontError> {
+        let known_at = campaign.created.at;
         let mut stager = Self::new(plant.clone(), campaign)?;
         let StagingReport { rows, bad, bad_rows, variables, .. } = old.report.clone();
         stager.report =
@@ -49,13 +53,23 @@ impl Stager {
         let mut scanner = Scanner::new(&*plant.log)?;
         for partition in 0..plant.topics.partitions {
             chunks::scan(&plant, &mut scanner, (old, partition), |_, members| {
-                members.into_iter().try_for_each(|member| stager.add(member))
+                let is_erased =
+                    |user: &Name| plant.mirror.suppressions.read().erased_since(user, known_at);
+                let mut kept = members
+                    .into_iter()
+                    .filter(|it| !it.person.user.as_ref().is_some_and(is_erased));
+                kept.try_for_each(|member| stager.add(member))
             })?;
         }
         stager.finish()
     }
 
-    pub fn add_row(&mut self, Row { place, to, vars }: Row) -> Result<()> {
+    pub fn add_row(&mut self, Row { place, mut to, vars }: Row) -> Result<()> {
+        // A bad cell in a column that nothing will be sent to must not cost the person their message.
+        for (channel, cell) in [(Channel::Sms, &mut to.sms), (Channel::Email, &mut to.email)] {
+            let unused = || !self.channels.iter().any(|choice| choice.covers(channel));
+            cell.take_if(|text| unused() && Address::parse(channel, text.clone()).is_err());
+        }
         match Person::new(to) {
             Ok(person) => {
                 self.report.rows += 1;
@@ -91,7 +105,11 @@ impl Stager {
     }
 
     fn add(&mut self, member: Member) -> Result<()> {
-        if member.from_contacts { self.unresolved.add(member) } else { self.sorter.add(&member) }
+        if member.from_contacts {
+            self.report.from_contacts += 1;
+            return self.unresolved.add(member);
+        }
+        self.sorter.add(&member, &self.plant.mirror.suppressions.read())
     }
 
     /// Only when this succeeds does the campaign have an audience.
@@ -106,7 +124,9 @@ impl Stager {
             return Err(Rejection::invalid("audience", problem).into());
         }
         let staged_at = Millis::now();
-        self.unresolved.resolve(&self.plant, |member| self.sorter.add(member))?;
+        self.unresolved.resolve(&self.plant, |member| {
+            self.sorter.add(member, &self.plant.mirror.suppressions.read())
+        })?;
         let Self { plant, campaign, sorter, report, .. } = self;
         let act = |action| {
             plant.runtime.block_on(command(&plant, campaign.id, &campaign.created.by, action))
@@ -192,7 +212,6 @@ impl Writer<'_> {
             .any(|it| matches!(it.blocked, Some(Reason::OptedOut | Reason::SmsStop)));
         self.picks.retain(|pick| pick.blocked.is_none());
         report.people += 1;
-        report.from_contacts += u64::from(member.from_contacts);
         match (self.picks.is_empty(), opted_out) {
             (false, _) => {
                 report.reachable += 1;

@@ -59,6 +59,13 @@ pub fn view(plant: &Plant, campaign: &Campaign) -> CampaignView {
             message.expires_at.since(if started { now } else { message.subject.taken_at });
         let ramp = campaign.spec.pace.ramp.filter(|_| !started);
         let mut forecast = forecast(report, left, (pace, ramp), quota, lifetime);
+        let service = rules.service(&campaign.spec.service);
+        let budgeted = report.addresses() as f64 * left / service.rate.each_second();
+        if budgeted > forecast.seconds {
+            let limit = format!("the service's budget of {}", service.rate);
+            (forecast.seconds, forecast.limited_by) = (budgeted, Some(limit));
+            forecast.outlasts_lifetime = budgeted > lifetime.as_secs_f64();
+        }
         let start = campaign.starts_at().map_or(now, |start| start.max(now));
         if let Some((until, rule)) = campaign.longest_hold(rules, start)
             && until.since(start).as_secs_f64() > forecast.seconds
@@ -69,8 +76,11 @@ pub fn view(plant: &Plant, campaign: &Campaign) -> CampaignView {
         forecast
     });
     let getting_ready = campaign.wants_readiness(now) && !campaign.has_started(now);
-    let not_ready =
-        campaign.audience.as_ref().filter(|_| getting_ready).map(|it| not_ready(plant, it, now));
+    let not_ready = campaign.audience.as_ref().filter(|_| getting_ready).map(|audience| {
+        let unwell = campaign.awaits_health || campaign.brake == Some(0.0);
+        let unwell = unwell.then(|| "its health URL has not answered well".to_owned());
+        not_ready(plant, audience, now).into_iter().chain(unwell).collect::<Vec<_>>()
+    });
 
     let reached = counts.keys().any(|status| *status <= Status::Accepted);
     let state = match campaign.state(now) {

@@ -11,7 +11,7 @@ use bellwire_schemas::{
     json,
 };
 use foldhash::HashMap;
-use serde::Deserialize;
+use serde_json::Value;
 
 use self::writers::Answer;
 pub use self::writers::WriterSchemas;
@@ -23,19 +23,10 @@ pub enum Decoded<R> {
 }
 
 /// As much of a rejected request as its receipt needs.
-#[derive(Deserialize)]
 pub struct Claim {
-    #[serde(default)]
     pub service: Name,
     pub id: Name,
-    #[serde(default)]
     pub category: Name,
-    #[serde(default)]
-    pub to: Claimant,
-}
-
-#[derive(Default, Deserialize)]
-pub struct Claimant {
     pub user: Option<Name>,
 }
 
@@ -95,9 +86,22 @@ impl<R: Incoming> Decoder<R> {
     }
 
     pub fn claim(&mut self, bytes: &[u8]) -> Option<Claim> {
-        match avro::unframe(bytes) {
-            None => serde_json::from_slice(bytes).ok(),
-            Some((id, datum)) => self.readers.get(&id)?.as_ref().ok()?.skim(datum),
-        }
+        let record: Value = match avro::unframe(bytes) {
+            None => json::read(Some(bytes).filter(|it| it.len() <= 2 * LARGEST_REQUEST)?).ok()?,
+            Some((id, datum)) => self.readers.get(&id)?.as_ref().ok()?.skim(datum)?,
+        };
+        let text = |value: &Value| match value {
+            Value::String(text) => Some(Name::from(text)),
+            Value::Number(number) => Some(number.to_string().into()),
+            _ => None,
+        };
+        let [service, category] =
+            ["service", "category"].map(|it| text(&record[it]).unwrap_or_default());
+        Some(Claim {
+            service,
+            id: text(&record["id"])?,
+            category,
+            user: text(&record["to"]["user"]),
+        })
     }
 }

@@ -12,6 +12,8 @@ use crate::plant::uptime;
 /// An id may be registered after it was first asked for.
 const UNKNOWN_FOR: Duration = Duration::from_secs(5);
 
+const WAIT_EVERY: Duration = Duration::from_secs(10);
+
 #[derive(Clone)]
 pub enum Answer {
     Schema(Arc<str>),
@@ -23,6 +25,7 @@ struct Answers {
     /// `None` while the question is out.
     by_id: Mutex<HashMap<u32, Option<Answer>>>,
     arrived: Condvar,
+    last_wait: Mutex<Option<Duration>>,
 }
 
 #[derive(Clone)]
@@ -57,17 +60,19 @@ impl WriterSchemas {
         schemas
     }
 
-    /// Asks if nobody has. It waits only while no other question is out, so an outage costs one wait.
+    /// Asks if nobody has. It seldom waits, so that neither an outage nor a run of records with
+    /// made-up ids holds the stage up.
     pub fn answer(&self, id: u32, wait: Duration) -> Option<Answer> {
-        let mut answers = self.answers.by_id.lock();
-        answers.retain(
-            |_, it| !matches!(it, Some(Answer::Unknown { at }) if uptime() > *at + UNKNOWN_FOR),
-        );
-        if !answers.contains_key(&id) {
-            let alone = answers.values().all(Option::is_some);
+        let (mut answers, now) = (self.answers.by_id.lock(), uptime());
+        let mut last_wait = self.answers.last_wait.lock();
+        let rested = last_wait.is_none_or(|at| now > at + WAIT_EVERY);
+        let lapsed = |it: &Option<Answer>| matches!(it, Some(Answer::Unknown { at }) if now > *at + UNKNOWN_FOR);
+        if answers.get(&id).is_none_or(lapsed) {
             answers.insert(id, None);
             self.questions.send(id).ok()?;
-            if alone {
+            if rested {
+                *last_wait = Some(now);
+                answers.retain(|_, it| !lapsed(it));
                 self.answers.arrived.wait_for(&mut answers, wait);
             }
         }

@@ -7,6 +7,7 @@ use bellwire_schemas::{Channel, Digest, Fault, Message, Millis, Reason, Recipien
 
 use crate::plant::Plant;
 
+const DAWN: Duration = Duration::from_secs(120);
 const STALE_WAIT: Duration = Duration::from_millis(500);
 
 pub struct LastCheck {
@@ -55,26 +56,32 @@ impl LastCheck {
         if (governed || message.subject.campaign_id().is_some()) && !mirror.is_fresh(uptime) {
             return Some(Fate::Held { until: now + STALE_WAIT });
         }
+        let rules = self.plant.rules();
+        let category = rules.categories().get(&message.subject.category);
         let candidate = Candidate {
             user: recipient.user.as_deref(),
             address,
             registered_at: recipient.registered_at,
             known_at: message.known_at,
-            needs_consent: message.needs_consent,
+            needs_consent: category.map_or(message.needs_consent, |category| category.opt_in),
             scopes: governed.then(|| self.scopes.get(&message.subject.category, self.channel)),
         };
         if let Some(reason) = mirror.suppressions.read().forbids(&candidate, now) {
             return Some(Fate::ended(Status::Suppressed, reason));
         }
 
-        let rules = self.plant.rules();
-        let quiet =
-            rules.categories().get(&message.subject.category).and_then(Category::quiet_hours)?;
+        let quiet = category.and_then(Category::quiet_hours)?;
         let until = quiet.end(self.channel, recipient.time_zone.as_deref(), now)?;
         Some(if quiet.expire || until >= message.expires_at {
             Fate::ended(Status::Expired, Reason::QuietHours)
         } else {
-            Fate::Deferred { fault: Fault::new(Reason::QuietHours, ""), until, strike: false }
+            // These have had their turn in route, so nothing else would pace them.
+            let spread = DAWN.min(message.expires_at.since(until) / 2).mul_f64(fastrand::f64());
+            Fate::Deferred {
+                fault: Fault::new(Reason::QuietHours, ""),
+                until: until + spread,
+                strike: false,
+            }
         })
     }
 }

@@ -28,13 +28,15 @@ use self::{
     settle::Settlement,
 };
 use crate::{
-    plant::Plant,
+    plant::{Plant, uptime},
     runner::{Desk, IDLE, Layout, Queue, Space, Stage, State, Worker},
 };
 
 /// A commit is the lease to send. This bounds the repeats after a crash, by a zombie, and while
 /// the log is away.
 const LEASE: Duration = Duration::from_millis(500);
+/// A request still unanswered by then counts as timed out, and the next owner sends it again.
+const LONGEST_DRAIN: Duration = Duration::from_secs(15);
 const COMMIT_EVERY: Duration = Duration::from_millis(100);
 
 pub fn spawn(
@@ -62,6 +64,7 @@ pub fn spawn(
         open: BTreeMap::new(),
         settlement: Settlement::new(shared.clone(), name.clone(), channel),
         announced: BTreeMap::new(),
+        leaving_since: BTreeMap::new(),
         herald: Herald::new(shared.clone(), name.clone(), link.clone()),
     })
 }
@@ -76,6 +79,7 @@ struct Deliver {
     /// Each partition's positions as route last heard them.
     announced: BTreeMap<u32, [u64; 3]>,
     herald: Herald,
+    leaving_since: BTreeMap<u32, Duration>,
 }
 
 impl Deliver {
@@ -203,9 +207,9 @@ impl Stage for Deliver {
     fn settle(&mut self, _desk: &mut Desk, partition: u32) -> bool {
         self.withdraw(|open| open.partition == partition);
         // The sender lets go of a job only after it has handed in the job's last result.
-        self.open
-            .values()
-            .all(|open| open.partition != partition || Arc::strong_count(&open.job) == 1)
+        let quiet = |open: &Open| open.partition != partition || Arc::strong_count(&open.job) == 1;
+        let since = *self.leaving_since.entry(partition).or_insert_with(uptime);
+        self.open.values().all(quiet) || uptime() > since + LONGEST_DRAIN
     }
 
     fn flush(&mut self, desk: &mut Desk) -> Result<()> {
@@ -236,6 +240,7 @@ impl Stage for Deliver {
     fn forget(&mut self, partition: u32) {
         self.open.retain(|_, open| open.partition != partition);
         self.announced.remove(&partition);
+        self.leaving_since.remove(&partition);
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bellwire_processors::{
-    Batcher, Category, Pick, Plan, Rules, ScopeCache, Selector, Timing, URGENT_PATIENCE, Watched,
-    Writer,
+    Batcher, Category, Gathering, Pick, Plan, Rules, ScopeCache, Selector, Timing, URGENT_PATIENCE,
+    Watched, Writer,
 };
 use bellwire_schemas::{
     Channel, Content, Lane, Message, Millis, Name, Outcome, Person, Reason, Recipient, Rejection,
-    Source, Status, campaign::Member,
+    Status, campaign::Member,
 };
 use foldhash::HashMap;
 
@@ -141,20 +141,19 @@ impl Dispatcher {
         let sendable = context.ending.is_none()
             && now < plan.message.expires_at
             && usable.clone().next().is_some();
-        if let Some(rule) =
-            category.and_then(|category| Some((category, category.digest.as_ref()?)))
-            && sendable
-            && subject.origin.source != Source::Digest
+        let gathered = Gathering::of(plan, (&member.person, &member.vars), context.rules, now);
+        let mut contents = match gathered
+            .and_then(|gathered| Ok((gathered, self.word(context, &member)?)))
         {
-            return digests::gather(desk, plan, rule, (seat, member), now);
-        }
-        let mut contents = match self.word(context, &member) {
+            Ok((Some(alone), _)) if sendable => {
+                return digests::gather((&self.plant, desk), plan, alone, (seat, member), now);
+            }
             Err(why) if sendable => {
                 let rejected = outcome(Status::Rejected, Some(why.reason));
                 desk.outbox.report(subject, Outcome { detail: Some(why.field.into()), ..rejected });
                 return Ok(());
             }
-            worded => worded.unwrap_or_default(),
+            worded => worded.unwrap_or_default().1,
         };
 
         let timing =
@@ -309,16 +308,14 @@ impl Dispatcher {
             else {
                 continue;
             };
-            match desk
-                .state(subject.home)?
-                .first_unseen(cap.slots(name, person.key(), channel), due)?
-            {
+            let slots = cap.slots(name, person.key(), channel);
+            match cap.free_slot(slots, &desk.state(subject.home)?.seen_near(slots, now)?, due) {
                 Some(slot) => free_slots.push((slot, due + cap.per.0)),
                 None => return Ok(Some(Reason::FrequencyCap)),
             }
         }
         for (slot, until) in free_slots {
-            desk.state(subject.home)?.first_sight(slot, until, due)?;
+            desk.state(subject.home)?.first_sight(slot, until, now)?;
         }
         accounts.for_each(|(account, _)| self.spending.spend(subject.home, account, now));
         Ok(None)

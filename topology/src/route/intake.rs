@@ -68,19 +68,19 @@ impl Route {
         else {
             return;
         };
-        if let Some(Claim { service, id, category, to }) = self.decoder.claim(record.bytes()) {
+        if let Some(Claim { service, id, category, user }) = self.decoder.claim(record.bytes()) {
             let clip = |name: Name| Name::from(&name[..name.floor_char_boundary(LONGEST_NAME)]);
             let subject = Subject {
                 service: owner.clone().unwrap_or_else(|| clip(service)),
                 id: clip(id),
                 category: clip(category),
                 lane,
-                taken_at: arrival.at,
+                taken_at: if now.since(arrival.at) > LONG_WAIT { now } else { arrival.at },
                 origin: arrival.origin,
                 home: partition,
                 generation: 0,
             };
-            let user = to.user.filter(|user| !user.is_empty()).map(clip);
+            let user = user.filter(|user| !user.is_empty()).map(clip);
             let outcome = Outcome::new(user, Status::Rejected, Some(why.reason), now);
             let detail = Some(why.field.as_str().into()).filter(|_| !why.field.is_empty());
             desk.outbox.report(&subject, Outcome { detail, ..outcome });

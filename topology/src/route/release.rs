@@ -130,7 +130,9 @@ impl Release {
             if first_in_line && self.wait(&flow, share, now).is_zero() {
                 self.send(desk, &flow, recipients, bytes)?;
             } else {
-                // With its size at the end, a parked batch goes on without being decoded.
+                // With these at its end, a parked batch goes on without being decoded.
+                let last_expiry = batch.messages.iter().map(|message| message.expires_at.0).max();
+                bytes.extend(last_expiry.unwrap_or(0).to_le_bytes());
                 bytes.extend((recipients as u16).to_le_bytes());
                 state.park(&queue, due.max(now), bytes)?;
             }
@@ -143,9 +145,8 @@ impl Release {
         let queue = Queue::Flow(flow.clone());
         let mut batch =
             desk.state(partition)?.unpark(&queue, Millis(i64::MAX))?.unwrap_or_default();
-        let (_, size) = batch.split_last_chunk().context("a parked batch is cut short")?;
-        let recipients = u16::from_le_bytes(*size).into();
-        batch.truncate(batch.len() - size_of::<u16>());
+        let recipients = u16::from_le_bytes(pop(&mut batch)?).into();
+        let all_expired = Millis(i64::from_le_bytes(pop(&mut batch)?)) <= Millis::now();
 
         // Deliver will only account for these, so they must not use up the pace of what follows.
         let controls = self.plant.mirror.controls.read();
@@ -155,9 +156,15 @@ impl Release {
                 .iter()
                 .all(|it| controls.is_cancelled(&it.subject));
         drop(controls);
-        if all_cancelled {
+        if all_cancelled || all_expired {
             return self.credit.spend(&mut desk.outbox, &flow.provider, flow.lane, 1, batch);
         }
         self.send(desk, flow, recipients, batch)
     }
+}
+
+fn pop<const N: usize>(bytes: &mut Vec<u8>) -> Result<[u8; N]> {
+    let last = *bytes.last_chunk().context("a parked batch is cut short")?;
+    bytes.truncate(bytes.len() - N);
+    Ok(last)
 }

@@ -1,21 +1,29 @@
 //! What a stage works with between commits: its partitions, their state, and the outbox.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use bellwire_connectors::log::{Member, Outgoing, Position, Record};
+use bellwire_connectors::log::{Member, Outgoing, Position, Record, Topic};
 use bellwire_schemas::{Rejection, internal};
 use serde::de::DeserializeOwned;
 
-use super::{Layout, Outbox, State};
-use crate::topics::{self, Topics};
+use super::{Layout, Outbox, Space, State};
+use crate::{
+    plant::uptime,
+    topics::{self, Topics},
+};
 
+/// Also in a live group, the offsets of all but the first input expire unless they are renewed.
+const COMMIT_AT_LEAST_EVERY: Duration = Duration::from_secs(600);
 const SKIM_AT_MOST: usize = 200;
 
 pub(super) struct Partition {
     pub state: State,
     /// For each input, the first offset that the next commit will not stand for.
     positions: Vec<u64>,
+    /// Records below these are skipped: the group had forgotten that they were dealt with.
+    floors: Vec<u64>,
+    committed_at: Duration,
     moved: bool,
     /// Records passed over since the position was last committed.
     skimmed: usize,
@@ -23,12 +31,31 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    pub fn new(state: State, positions: Vec<u64>) -> Self {
-        Self { state, positions, moved: false, skimmed: 0, leaving: false }
+    /// A broker drops a group's offsets after a week without commits, so the state has a copy.
+    pub fn new(state: State, mut positions: Vec<u64>, inputs: &[Topic]) -> Result<Self> {
+        let copy: BTreeMap<Topic, u64> =
+            state.load(&Space::Positions.key(&[]))?.unwrap_or_default();
+        for (position, topic) in positions.iter_mut().zip(inputs) {
+            *position = copy.get(topic).copied().unwrap_or(0).max(*position);
+        }
+        let (floors, committed_at) = (positions.clone(), uptime());
+        Ok(Self {
+            state,
+            positions,
+            floors,
+            committed_at,
+            moved: false,
+            skimmed: 0,
+            leaving: false,
+        })
+    }
+
+    fn is_overdue(&self) -> bool {
+        uptime() > self.committed_at + COMMIT_AT_LEAST_EVERY
     }
 
     fn is_dirty(&self) -> bool {
-        self.moved || self.skimmed >= SKIM_AT_MOST || self.state.is_dirty()
+        self.moved || self.is_overdue() || self.skimmed >= SKIM_AT_MOST || self.state.is_dirty()
     }
 }
 
@@ -102,7 +129,14 @@ impl Desk {
         input: usize,
         most: usize,
     ) -> Result<Vec<(u64, Record)>> {
-        self.member.read(&self.layout.inputs[input], partition, most)
+        let floor = self.partition(partition)?.floors[input];
+        loop {
+            let mut records = self.member.read(&self.layout.inputs[input], partition, most)?;
+            if records.last().is_none_or(|(last, _)| *last >= floor) {
+                records.retain(|(offset, _)| *offset >= floor);
+                return Ok(records);
+            }
+        }
     }
 
     /// Reads records that will all have been dealt with by the next commit.
@@ -193,9 +227,23 @@ impl Desk {
         let all_clean = !self.partitions.values().any(Partition::is_dirty);
         for (&number, partition) in &mut self.partitions {
             // A position is what the group fences, and what the next owner waits for.
-            if !(partition.is_dirty() || partition.skimmed > 0 || all_clean && positions.is_empty())
+            if !(partition.is_dirty()
+                || partition.leaving
+                || partition.skimmed > 0
+                || all_clean && positions.is_empty())
             {
                 continue;
+            }
+            // Not with every commit, which would add a partition to each transaction.
+            if self.layout.stateful
+                && (partition.state.is_dirty() || partition.leaving || partition.is_overdue())
+            {
+                let copy: BTreeMap<_, _> =
+                    self.layout.inputs.iter().zip(&partition.positions).collect();
+                partition.state.set(Space::Positions.key(&[]), Some(internal::encode(&copy)))?;
+                partition.committed_at = uptime();
+            } else if !self.layout.stateful {
+                partition.committed_at = uptime();
             }
             (partition.moved, partition.skimmed) = (false, 0);
             positions.extend(self.layout.inputs.iter().zip(&partition.positions).map(

@@ -62,6 +62,16 @@ impl Restorer {
                 };
                 reader.follow(&self.changelog, number, reached)?;
             }
+            for Position { topic, offset, .. } in inputs.iter().filter(|input| input.offset > 0) {
+                // One offset may be a transaction's marker.
+                if let lost @ 2.. =
+                    self.plant.log.bounds(topic, number)?.start.saturating_sub(*offset)
+                {
+                    tracing::error!(
+                        "up to {lost} records of {topic}, partition {number}, passed their retention unread"
+                    );
+                }
+            }
             let positions = inputs.iter().map(|input| input.offset).collect();
             self.partitions.insert(number, Restoring { file, positions, reached, end, following });
         }
@@ -106,7 +116,14 @@ impl Restorer {
         let complete = self.remove(|_, partition| partition.reached >= partition.end)?;
         (complete.into_iter())
             .map(|(number, it)| {
-                Ok((number, Partition::new(State::new(it.file, it.reached)?, it.positions)))
+                Ok((
+                    number,
+                    Partition::new(
+                        State::new(it.file, it.reached)?,
+                        it.positions,
+                        &self.layout.inputs,
+                    )?,
+                ))
             })
             .collect()
     }

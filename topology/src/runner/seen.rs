@@ -19,17 +19,8 @@ impl State {
         Ok(first)
     }
 
-    pub fn first_unseen(
-        &self,
-        digests: impl Iterator<Item = Digest>,
-        now: Millis,
-    ) -> Result<Option<Digest>> {
-        for digest in digests {
-            if !self.file.has_seen(digest, now)? {
-                return Ok(Some(digest));
-            }
-        }
-        Ok(None)
+    pub fn seen_near(&self, digest: Digest, now: Millis) -> Result<Vec<(Digest, Millis)>> {
+        self.file.seen_near(digest, now)
     }
 
     pub(super) fn log_sightings(&mut self, now: Millis) -> Result<()> {

@@ -32,6 +32,7 @@ pub enum Space {
     /// People who may yet fall back to another channel.
     Watch = b'f',
     Spent = b'd',
+    Positions = b'i',
     /// A person's events, until their digest closes.
     Digest = b'g',
 }

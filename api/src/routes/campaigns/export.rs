@@ -16,6 +16,7 @@ use crate::{
     auth::Caller,
     params::{Path, Query},
     problem::Problem,
+    settings::ContactRight,
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -49,7 +50,12 @@ pub async fn export(
     Query(selection): Query<Selection>,
 ) -> Result<impl IntoResponse, Problem> {
     let (campaign, seats) = (find(&api, &caller, &name, None).await?, seats(&api, &caller)?);
-    let variables = campaign.view()?.audience.unwrap_or_default().variables.into_keys();
+    let report = campaign.view()?.audience.unwrap_or_default();
+    if report.from_contacts > 0 {
+        // Or staging a list of user ids would be a way to read the book.
+        caller.check_right(ContactRight::Read)?;
+    }
+    let variables = report.variables.into_keys();
     let variables = variables.filter(|name| !fixed_columns().any(|it| it == name)).collect();
     let media_type = match selection.format {
         Format::Csv => "text/csv; charset=utf-8",
