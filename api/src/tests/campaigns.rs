@@ -33,7 +33,9 @@ async fn lines_are_people_and_a_bad_one_is_reported_by_its_number() {
     for (found, start) in report["bad_rows"].as_array().unwrap().iter().zip(starts) {
         assert!(found.as_str().unwrap().starts_with(start), "{found}");
     }
-    let export = rig.get(SHOP, "/v1/campaigns/sale/export").await.text().await.unwrap();
+    // Its addresses come from the contact book, which this key may not read.
+    problem(rig.get(SHOP, "/v1/campaigns/sale/export").await, 403).await;
+    let export = rig.get(ADMIN, "/v1/campaigns/sale/export").await.text().await.unwrap();
     assert!(export.lines().next().unwrap().ends_with(",time_zone,code,name"));
     assert!(export.contains(",'12345678901234567890123,An\n"));
     rig.stop().await;
@@ -93,7 +95,7 @@ async fn stagings_and_exports_are_bounded_for_each_key_and_in_all() {
 
     [shop, auth].iter().for_each(JoinHandle::abort);
     await_seats(2).await;
-    assert_eq!(rig.get(SHOP, "/v1/campaigns/whole/export").await.status(), 200);
+    assert_eq!(rig.get(ADMIN, "/v1/campaigns/whole/export").await.status(), 200);
     rig.stop().await;
 }
 

@@ -21,6 +21,7 @@ fn removes_and_stops_and_keeps_opt_outs(rig: &mut Rig) {
     rig.await_accepted(2);
     node.await_settled(3);
     stage(&node, "sale", "user\nu1\nu2\n");
+    stage(&node, "later", "user\nu1\nu2\n");
     rig.script(Apns, Behaviour::rules([Rule::new(Answer::new(503, "ServiceUnavailable"))]));
     node.send(order_for("u1", "retrying"));
     node.await_status("orders", "retrying", Status::Deferred);
@@ -40,7 +41,8 @@ fn removes_and_stops_and_keeps_opt_outs(rig: &mut Rig) {
         ("1 suppressed erased", &None)
     );
     rig.heal();
-    node.cli(&["campaign", "arm", "sale", "--refresh"]).success();
+    let armed: Vec<Value> = node.cli(&["campaign", "arm", "later", "--refresh", "--json"]).json();
+    assert_eq!(armed[0]["audience"]["people"], 1);
     assert_eq!(fire(&node, "sale", 2).endings(), "1 accepted, 1 suppressed erased");
 
     update(&node, "PATCH", "u1", json!({"apns": [token(1)], "registered_at": before}));

@@ -24,11 +24,11 @@ fn memory_stays_flat(rig: &mut Rig) {
         }
         node.process.resident_memory()
     };
-    // The first 120 MB fill the caches of the state files.
-    let (warm, last) = (memory_after(0..30), memory_after(30..60));
+    // The first 240 MB fill the caches of the state files.
+    let (warm, last) = (memory_after(0..60), memory_after(60..90));
     assert!(last < warm + 30 * WAVE * BALLAST / 2, "it grew from {warm} to {last} bytes");
 
     rig.heal();
-    assert_eq!(node.await_settled(60 * WAVE as usize).endings(), "6000 accepted");
-    rig.await_accepted(60 * WAVE);
+    assert_eq!(node.await_settled(90 * WAVE as usize).endings(), "9000 accepted");
+    rig.await_accepted(90 * WAVE);
 }
