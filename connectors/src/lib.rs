@@ -1,6 +1,7 @@
 //! Bellwire's connections to logs, stores and providers.
 
 pub mod audience;
+pub mod callbacks;
 pub mod hooks;
 pub mod links;
 pub mod log;

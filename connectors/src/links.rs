@@ -1,4 +1,5 @@
-//! Links that lead back to one attempt at one address: unsubscribe pages and status callbacks.
+//! Links that lead back to one attempt at one address: unsubscribe pages, status callbacks and
+//! apps' reports.
 
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, Nonce, UnboundKey};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
@@ -7,6 +8,21 @@ use url::{Position, Url};
 
 /// Several times what the longest names make.
 const LONGEST_TOKEN: usize = 4096;
+
+/// A token is good for one of these, so that whoever is given it can do no more than that.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Unsubscribe,
+    /// Only with the provider's signature.
+    Status,
+    Report,
+}
+
+impl Purpose {
+    fn aad(self) -> Aad<[u8; 1]> {
+        Aad::from([self as u8])
+    }
+}
 
 /// A token carries its whole reference, so following a link needs no look-up. It is encrypted
 /// because providers and mail scanners see it, and it names the user.
@@ -23,31 +39,44 @@ impl Links {
         Self { key: LessSafeKey::new(key), base }
     }
 
-    pub fn seal(&self, reference: &Reference) -> String {
+    pub fn seal(&self, purpose: Purpose, reference: &Reference) -> String {
         let mut bytes = internal::encode(reference);
-        let sealed = self.key.seal_in_place_append_tag(nonce(), Aad::empty(), &mut bytes);
+        let sealed = self.key.seal_in_place_append_tag(nonce(), purpose.aad(), &mut bytes);
         sealed.expect("a reference is far below the cipher's limit");
         BASE64.encode(bytes)
     }
 
-    /// `None` for anything that this deployment did not seal.
-    pub fn open(&self, token: &str) -> Option<Reference> {
+    /// `None` for anything that this deployment did not seal for the purpose.
+    pub fn open(&self, purpose: Purpose, token: &str) -> Option<Reference> {
         if token.len() > LONGEST_TOKEN {
             return None;
         }
         let mut bytes = BASE64.decode(token).ok()?;
-        internal::decode(self.key.open_in_place(nonce(), Aad::empty(), &mut bytes).ok()?).ok()
+        internal::decode(self.key.open_in_place(nonce(), purpose.aad(), &mut bytes).ok()?).ok()
+    }
+
+    /// Where others reach this path. `None` if there is no public URL.
+    pub fn public(&self, path: &str) -> Option<String> {
+        Some([self.base.as_ref()?, path].concat())
     }
 
     /// `None` if there is no public URL.
     pub fn unsubscribe(&self, reference: &Reference) -> Option<String> {
-        Some(format!("{}/unsubscribe/{}", self.base.as_ref()?, self.seal(reference)))
+        Some(format!(
+            "{}/unsubscribe/{}",
+            self.base.as_ref()?,
+            self.seal(Purpose::Unsubscribe, reference)
+        ))
     }
 
     /// `None` if there is no public URL.
     pub fn callback(&self, reference: &Reference) -> Option<String> {
         let provider = &reference.target.provider;
-        Some(format!("{}/callbacks/{provider}/{}", self.base.as_ref()?, self.seal(reference)))
+        Some(format!(
+            "{}/callbacks/{provider}/{}",
+            self.base.as_ref()?,
+            self.seal(Purpose::Status, reference)
+        ))
     }
 }
 
@@ -77,22 +106,24 @@ mod tests {
             seat: 3,
             target: Target { channel: Channel::Sms, provider: "texts".into(), address_hash },
             attempt: 2,
+            sent_at: Millis::now(),
         }
     }
 
     #[test]
-    fn a_token_opens_only_unchanged_and_with_its_own_secret() {
+    fn a_token_opens_only_unchanged_and_with_its_own_secret_and_purpose() {
         let (links, reference) = (Links::new([1; 32], None), reference());
-        let token = links.seal(&reference);
-        assert_eq!(links.open(&token), Some(reference));
-        assert_eq!(Links::new([2; 32], None).open(&token), None);
+        let token = links.seal(Purpose::Status, &reference);
+        assert_eq!(links.open(Purpose::Report, &token), None);
+        assert_eq!(links.open(Purpose::Status, &token), Some(reference));
+        assert_eq!(Links::new([2; 32], None).open(Purpose::Status, &token), None);
         let bytes = BASE64.decode(&token).unwrap();
         assert!(!bytes.windows(6).any(|it| it == b"user-1"));
         for index in 0..bytes.len() {
             let mut changed = bytes.clone();
             changed[index] ^= 1;
-            assert_eq!(links.open(&BASE64.encode(changed)), None);
-            assert_eq!(links.open(&token[..index]), None);
+            assert_eq!(links.open(Purpose::Status, &BASE64.encode(changed)), None);
+            assert_eq!(links.open(Purpose::Status, &token[..index]), None);
         }
     }
 
@@ -100,10 +131,11 @@ mod tests {
     fn links_go_under_the_public_url() {
         let reference = reference();
         let links = Links::new([1; 32], "https://example.com/notify/".parse().ok());
-        let under =
-            |path| Some(format!("https://example.com/notify/{path}/{}", links.seal(&reference)));
-        assert_eq!(links.unsubscribe(&reference), under("unsubscribe"));
-        assert_eq!(links.callback(&reference), under("callbacks/texts"));
+        let under = |path, purpose| {
+            Some(format!("https://example.com/notify/{path}/{}", links.seal(purpose, &reference)))
+        };
+        assert_eq!(links.unsubscribe(&reference), under("unsubscribe", Purpose::Unsubscribe));
+        assert_eq!(links.callback(&reference), under("callbacks/texts", Purpose::Status));
         assert_eq!(Links::new([1; 32], None).unsubscribe(&reference), None);
     }
 }

@@ -64,6 +64,12 @@ impl ChoiceTable {
         self.shards.is_empty()
     }
 
+    /// Whether the subject's last word in exactly this scope is an opt-out.
+    pub fn has_opt_out(&self, subject: Digest, scope: Digest) -> bool {
+        let (shard, key) = locate(subject.with(scope));
+        self.shards.get(shard).and_then(|it| it.get(&key)).is_some_and(|it| !it.consents())
+    }
+
     /// `subjects` are the user and the address, and neither's consent overrides the other's opt-out.
     /// Consent to everything is not consent to a category that needs its own.
     pub fn forbids(

@@ -65,15 +65,20 @@ impl Watch {
         self.people.insert(self.people.partition_point(|it| it.seat < person.seat), person);
     }
 
-    /// Gives the person if they are to fall back now.
-    pub fn hear(&mut self, outcome: &Outcome) -> Option<Watched> {
+    /// Gives the person if they are to fall back now. `bounces` says whether a provider reports
+    /// failures after it has accepted a message.
+    pub fn hear(&mut self, outcome: &Outcome, bounces: impl Fn(&str) -> bool) -> Option<Watched> {
         let place = self.people.binary_search_by_key(&outcome.seat, |it| it.seat).ok()?;
-        let (person, address) = (&mut self.people[place], outcome.target.as_ref()?.address_hash);
-        let tried = person.addresses.iter().position(|it| *it == address)?;
+        let (person, target) = (&mut self.people[place], outcome.target.as_ref()?);
+        let tried = person.addresses.iter().position(|it| *it == target.address_hash)?;
         match outcome.status {
             Status::Queued | Status::Deferred | Status::Duplicate | Status::Rejected => {}
             Status::Accepted if outcome.delivery_tracked => {
                 person.accepted_at.get_or_insert(outcome.at);
+            }
+            // No `delivered` will come, so its absence says nothing.
+            Status::Accepted if bounces(&target.provider) => {
+                (person.accepted_at, person.deliver_within) = (Some(outcome.at), None);
             }
             Status::Failed | Status::Suppressed => {
                 person.addresses.swap_remove(tried);
@@ -126,11 +131,14 @@ mod tests {
             address_hash: Digest([address; 16]),
         });
         watch
-            .hear(&Outcome {
-                target,
-                delivery_tracked,
-                ..Outcome::new(None, status, None, Millis(10))
-            })
+            .hear(
+                &Outcome {
+                    target,
+                    delivery_tracked,
+                    ..Outcome::new(None, status, None, Millis(10))
+                },
+                |_| false,
+            )
             .is_some()
     }
 

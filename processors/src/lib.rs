@@ -12,6 +12,7 @@ mod digest;
 mod directory;
 mod fallback;
 mod health;
+mod late_wave;
 #[cfg(test)]
 mod outage_tests;
 mod pressure;
@@ -37,6 +38,7 @@ pub use digest::{DigestRule, Gathering};
 pub use directory::Directory;
 pub use fallback::{URGENT_PATIENCE, Watch, Watched};
 pub use health::{Health, Standing};
+pub use late_wave::LateWave;
 pub use pressure::Pressure;
 pub use quiet::QuietHours;
 pub use retry::{Fate, Try, judge};

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bellwire_schemas::{
-    ChannelChoice, Content, Lane, Message, Millis, Name, Rate, Reason, Rejection, Span, Subject,
+    ChannelChoice, Content, Lane, Message, Millis, Name, Rate, Reason, Rejection, Share, Span,
+    Subject,
 };
 use serde::Deserialize;
 
@@ -32,6 +33,8 @@ pub struct Category {
     pub opt_in: bool,
     pub label: Option<Label>,
     pub digest: Option<DigestRule>,
+    /// The people whose pushes carry a token for the app to report with.
+    pub track: Share,
 }
 
 impl Default for Category {
@@ -50,6 +53,7 @@ impl Default for Category {
             opt_in: false,
             label: None,
             digest: None,
+            track: Share::default(),
         }
     }
 }
@@ -83,6 +87,7 @@ impl Category {
             expires_at,
             known_at,
             yields_at: None,
+            track: self.track,
             recipients: Vec::new(),
         }
     }

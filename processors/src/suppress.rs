@@ -16,6 +16,7 @@ pub struct Suppressions {
     bans: HashSet<Digest>,
     erased_at: HashMap<Digest, Millis>,
     dead_since: HashMap<Digest, Millis>,
+    heard_at: HashMap<Digest, Millis>,
 }
 
 /// Saves hashing the scopes for every message.
@@ -55,6 +56,7 @@ impl Suppressions {
             SuppressionKind::Stop | SuppressionKind::Moved => drop(self.bans.insert(key)),
             SuppressionKind::Dead => keep_latest(&mut self.dead_since),
             SuppressionKind::Erased => keep_latest(&mut self.erased_at),
+            SuppressionKind::Heard => keep_latest(&mut self.heard_at),
         }
     }
 
@@ -74,6 +76,11 @@ impl Suppressions {
     pub fn has_moved(&self, address: Digest, user: &str) -> bool {
         !self.bans.is_empty()
             && self.bans.contains(&SuppressionKind::Moved.key(address.with(Digest::of_user(user))))
+    }
+
+    /// See [`SuppressionKind::Heard`].
+    pub fn heard_at(&self, subject: Digest) -> Option<Millis> {
+        self.heard_at.get(&SuppressionKind::Heard.key(subject)).copied()
     }
 
     pub fn forget_lapsed(&mut self, now: Millis) {

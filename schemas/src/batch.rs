@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, Digest, Lane, Millis, Name, Reason};
+use crate::{Content, Digest, Lane, Millis, Name, Reason, Share};
 
 /// One record of a deliver topic, or one entry of waiting work.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,8 @@ pub struct Message {
     pub known_at: Millis,
     /// If no provider has accepted it by then, it gives way to the person's next channel.
     pub yields_at: Option<Millis>,
+    /// The people whose pushes carry a token for the app to report with.
+    pub track: Share,
     pub recipients: Vec<Recipient>,
 }
 

@@ -20,6 +20,7 @@ mod quantity;
 mod receipt;
 mod request;
 mod row;
+mod share;
 mod status;
 mod suppression;
 mod time;
@@ -37,6 +38,7 @@ pub use quantity::{Rate, Secret};
 pub use receipt::Receipt;
 pub use request::{Device, LONGEST_NAME, Rejection, SendRequest, To, check_name};
 pub use row::{BadRow, Place, Row};
+pub use share::Share;
 pub use status::{Reason, Status};
 pub use suppression::{
     Choice, Choices, Preference, PreferenceChange, Suppression, SuppressionKind, SuppressionRequest,

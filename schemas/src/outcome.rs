@@ -48,6 +48,7 @@ pub struct Reference {
     pub seat: u32,
     pub target: Target,
     pub attempt: u16,
+    pub sent_at: Millis,
 }
 
 impl Outcome {

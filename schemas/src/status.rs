@@ -68,6 +68,8 @@ named_enum! {
         TemplateError = "template_error",
         Gathering = "gathering",
         Digested = "digested",
+        Undelivered = "undelivered",
+        Unmatched = "unmatched",
     }
 }
 
@@ -103,6 +105,8 @@ impl Reason {
             Self::TemplateError => "the template could not be rendered",
             Self::Gathering => "it is a digest, and is still gathering events",
             Self::Digested => "it went into a digest instead",
+            Self::Undelivered => "the provider took it, and then could not deliver it",
+            Self::Unmatched => "the callback is about no known message",
             Self::Timeout => "the provider did not answer in time",
             Self::BadAddress => "the provider does not know the address for this app",
             Self::BadPayload => "the provider refuses the content",

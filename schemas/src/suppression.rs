@@ -141,6 +141,8 @@ pub enum SuppressionKind {
     Moved,
     /// Whatever was handed in for a user up to then.
     Erased,
+    /// Blocks nothing. It dates a number's last START, or a callback's wish that has been granted.
+    Heard,
 }
 
 impl SuppressionKind {

@@ -1,7 +1,7 @@
 use std::{io, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use bellwire_schemas::{Millis, Receipt, Span, Status};
+use bellwire_schemas::{Millis, Reason, Receipt, Span, Status};
 use futures_util::TryStreamExt;
 use reqwest::Method;
 use serde::Serialize;
@@ -41,6 +41,9 @@ struct Query {
     /// Only those with this status, such as failed
     #[arg(long)]
     status: Option<Status>,
+    /// Only those with this reason, such as dead_address
+    #[arg(long)]
+    reason: Option<Reason>,
     /// Only this campaign's
     #[arg(long)]
     campaign: Option<String>,

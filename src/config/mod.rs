@@ -19,7 +19,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use bellwire_api::{ApiSettings, ServiceSettings};
-use bellwire_connectors::{log::KafkaSettings, providers::ProviderSettings, store::StoreSettings};
+use bellwire_connectors::{
+    callbacks::CallbackSettings, log::KafkaSettings, providers::ProviderSettings,
+    store::StoreSettings,
+};
 use bellwire_processors::{Cap, Category, Rules};
 use bellwire_schemas::{Name, Secret};
 use bellwire_topology::Settings;
@@ -42,6 +45,8 @@ struct Tables {
     kafka: Option<KafkaSettings>,
     #[serde(default)]
     store: StoreSettings,
+    #[serde(default)]
+    callbacks: CallbackSettings,
     #[serde(default)]
     services: BTreeMap<Name, ServiceSettings>,
     #[serde(default)]
@@ -99,7 +104,8 @@ impl Config {
         let tables = Tables::deserialize(Deserializer::from(document))
             .map_err(|error| places.explain_toml(&error))?;
 
-        let Tables { server, kafka, store, services, categories, caps, providers } = tables;
+        let Tables { server, kafka, store, callbacks, services, categories, caps, providers } =
+            tables;
         let templates_dir =
             server.templates_dir.or(Some(folder.join("templates")).filter(|it| it.is_dir()));
         let templates =
@@ -122,7 +128,7 @@ impl Config {
         let listen = server.listen.unwrap_or_else(|| DEFAULT_LISTEN.into());
         check_listen(&listen).map_err(|error| places.explain(error))?;
         let data_dir = server.data_dir.unwrap_or_else(|| folder.join("bellwire-data"));
-        let pipeline = Settings { data_dir, public_url, kafka, store, rules, providers };
+        let pipeline = Settings { data_dir, public_url, kafka, store, callbacks, rules, providers };
         let template_paths = templates_dir.as_deref().map(templates::paths).unwrap_or_default();
         Ok(Self { template_paths, listen, api, pipeline, places, written })
     }

@@ -25,7 +25,9 @@ impl Written {
 
     /// Fails if it differs in something that is fixed once the process has started.
     pub fn check_can_follow(&self, running: &Self) -> Result<()> {
-        for (name, changeable) in [("server", "admin_key"), ("kafka", ""), ("store", "")] {
+        for (name, changeable) in
+            [("server", "admin_key"), ("kafka", ""), ("store", ""), ("callbacks", "")]
+        {
             let [new, old] = [self, running].map(|it| it.table(&[name], changeable));
             for key in new.keys().chain(old.keys()) {
                 ensure!(new.get(key) == old.get(key), "{name}.{key}: a change needs a restart");

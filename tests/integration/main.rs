@@ -3,6 +3,21 @@
 
 mod support;
 
+mod callbacks {
+    mod app_reports;
+    mod before_the_store;
+    mod dead_wave;
+    mod falls_back;
+    mod gateway_statuses;
+    mod kit;
+    mod ses_events;
+    mod sns_over_https;
+    mod sqs_queue;
+    mod stop_and_start;
+    mod twilio_statuses;
+    mod unsubscribe;
+}
+
 mod campaigns {
     mod arming;
     mod cancel;
@@ -130,6 +145,7 @@ mod sharing {
 mod store {
     mod history_is_paged;
     mod outage_does_not_stop_sending;
+    mod write_rate;
 }
 
 mod timing {

@@ -11,7 +11,7 @@ use futures_util::{
     future::{LocalBoxFuture, join_all},
 };
 
-use crate::Settings;
+use crate::{Settings, callbacks::check_queues};
 
 pub struct Finding {
     /// The part of the configuration, such as `providers.ios`.
@@ -40,6 +40,9 @@ pub async fn check(settings: &Settings) -> Vec<Finding> {
     }
     for (name, provider) in &settings.providers {
         checks.push((format!("providers.{name}"), provider.check().boxed_local()));
+        if provider.events.is_some() {
+            checks.push((format!("providers.{name}.events"), check_queues(provider).boxed_local()));
+        }
     }
     join_all(
         checks.into_iter().map(|(subject, check)| check.map(|result| Finding { subject, result })),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use bellwire_processors::Controls;
 use bellwire_schemas::{Cancellation, Command, Millis, Name, Rejection, campaign::Act, check_name};
 
-use crate::{Front, FrontError, Settings, front::from_log};
+use crate::{Front, FrontError, Settings, callbacks, front::from_log};
 
 const STALE_FOR: Duration = Duration::from_secs(24 * 3600);
 
@@ -74,6 +74,7 @@ impl Front {
                 provider.open().with_context(|| format!("providers.{name}"))?,
             ));
         }
+        *plant.sources.write() = callbacks::renewed_sources(&plant.settings, new)?;
         plant.replacements.lock().extend(opened);
         plant.take_up(new);
         Ok(())

@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     Metrics, TailOptions,
+    callbacks::ReportGate,
     contacts::erased,
     plant::{Plant, uptime},
     recent::{Acceptance, Recent},
@@ -58,6 +59,7 @@ pub struct Front {
     pub(crate) plant: Arc<Plant>,
     stages: Vec<Readiness>,
     recent: Recent,
+    pub(crate) reports: ReportGate,
 }
 
 pub(crate) async fn from_log<T>(
@@ -79,7 +81,8 @@ pub fn check_size(bytes: usize) -> Result<(), Rejection> {
 impl Front {
     pub(crate) fn new(plant: Arc<Plant>, stages: Vec<Readiness>) -> Self {
         let recent = Recent::new(plant.settings.store.retention.0);
-        Self { plant, stages, recent }
+        let reports = ReportGate::new(&plant.settings.callbacks);
+        Self { plant, stages, recent, reports }
     }
 
     pub fn metrics(&self) -> &Metrics {

@@ -1,5 +1,6 @@
 //! Bellwire's topics, groups and stages: wires the processors to the connectors.
 
+mod callbacks;
 mod campaigns;
 mod check;
 mod contacts;
@@ -23,7 +24,11 @@ mod tail;
 mod tally;
 mod topics;
 
-pub use bellwire_connectors::store::MOST_PER_PAGE;
+pub use bellwire_connectors::{
+    callbacks::{Call, Format, Refusal},
+    store::MOST_PER_PAGE,
+};
+pub use callbacks::{CallbackError, Shed};
 pub use campaigns::{ArmOptions, CampaignHandle};
 pub use check::{Finding, check};
 pub use front::{Checked, Front, FrontError, check_size};

@@ -3,10 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 
 use crate::{
-    Front, Role, Settings, contacts, deliver, plant::Plant, projection, receipts, route,
+    Front, Role, Settings, callbacks, contacts, deliver, plant::Plant, projection, receipts, route,
     runner::Worker, tally, topics::RouteGroup,
 };
 
@@ -17,6 +20,7 @@ const AFTERGLOW: Duration = Duration::from_millis(400);
 
 pub struct Node {
     front: Arc<Front>,
+    queue_readers: JoinSet<()>,
     senders: Vec<Worker>,
     recorders: Vec<Worker>,
 }
@@ -49,6 +53,13 @@ impl Node {
         for (name, provider, channel) in providers {
             senders.push(deliver::spawn(&plant, &name, provider, channel)?);
         }
+        let mut queue_readers = JoinSet::new();
+        if has(Role::Callbacks) {
+            for channel in plant.topics.callbacks.keys() {
+                senders.push(callbacks::spawn(&plant, *channel)?);
+            }
+            queue_readers = callbacks::read_queues(&plant);
+        }
         if has(Role::Receipts) {
             recorders.extend([receipts::spawn(&plant)?, tally::spawn(&plant)?]);
         }
@@ -60,7 +71,7 @@ impl Node {
             }
         }
         let stages = senders.iter().chain(&recorders).map(|it| it.readiness.clone()).collect();
-        Ok(Self { front: Arc::new(Front::new(plant, stages)), senders, recorders })
+        Ok(Self { front: Arc::new(Front::new(plant, stages)), queue_readers, senders, recorders })
     }
 
     pub fn front(&self) -> Arc<Front> {
@@ -68,7 +79,8 @@ impl Node {
     }
 
     /// Finishes what is on the wire, commits, and leaves the groups, so that nothing is repeated.
-    pub async fn stop(self) -> Result<()> {
+    pub async fn stop(mut self) -> Result<()> {
+        self.queue_readers.shutdown().await;
         let deadline = Instant::now() + DRAIN_FOR;
         stop_all(&self.senders, deadline).await?;
         if !self.senders.is_empty() && !self.recorders.is_empty() {

@@ -20,7 +20,12 @@ use bellwire_schemas::{Name, Rate};
 use parking_lot::{Mutex, RwLock};
 use tokio::{runtime::Handle, task::spawn_blocking};
 
-use crate::{Metrics, Settings, mirror::Mirror, topics::Topics};
+use crate::{
+    Metrics, Settings,
+    callbacks::{self, Sources},
+    mirror::Mirror,
+    topics::Topics,
+};
 
 /// The monotonic clock, as the processors take it.
 pub fn uptime() -> Duration {
@@ -46,6 +51,7 @@ pub struct Plant {
     live: RwLock<Live>,
     /// Providers that have been opened anew, until their senders take them.
     pub replacements: Mutex<BTreeMap<Name, Box<dyn Provider>>>,
+    pub sources: RwLock<Sources>,
     pub metrics: Metrics,
     /// As they were at the start.
     pub settings: Settings,
@@ -82,6 +88,7 @@ impl Plant {
 
     pub async fn open(settings: Settings) -> Result<Arc<Self>> {
         let directory = settings.directory()?;
+        let sources = RwLock::new(callbacks::sources(&settings)?);
         let registry = settings.kafka.as_ref().and_then(|kafka| kafka.schema_registry.as_ref());
         let registry = registry.map(|url| Registry::new(url.expose())).transpose()?;
         let (settings, log, topics) = spawn_blocking(|| {
@@ -103,6 +110,7 @@ impl Plant {
         Ok(Arc::new(Self {
             live: RwLock::new(Live::of(&settings)),
             replacements: Mutex::default(),
+            sources,
             metrics: Metrics::new(),
             settings,
             directory,

@@ -10,6 +10,12 @@ use tokio::sync::mpsc;
 
 use crate::{Front, FrontError, front::from_log, mirror::Feed, scan::Scanner};
 
+pub fn record(choices: &Choices) -> Record {
+    // Longer than a digest, and never used again, so that compaction keeps the record.
+    let key = rand::random::<[u8; 17]>().to_vec();
+    Record::new(Some(key), Some(internal::encode(choices)))
+}
+
 impl Front {
     /// Returns once the choices are durable, and in force in this process. They apply in order.
     pub async fn choose(&self, all: &[Choices]) -> Result<(), FrontError> {
@@ -25,9 +31,7 @@ impl Front {
             if choices.subjects.len() > Choices::MOST_SUBJECTS {
                 return Err(Rejection::invalid("subjects", "at most 25,000 in one change").into());
             }
-            // Longer than a digest, and never used again, so that compaction keeps the record.
-            let key = rand::random::<[u8; 17]>().to_vec();
-            records.push(Record::new(Some(key), Some(internal::encode(choices))));
+            records.push(record(choices));
         }
         from_log(self.plant.mirror.write(Feed::OptOuts, records)).await
     }

@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use bellwire_connectors::log::Bell;
-use bellwire_processors::fold;
+use bellwire_processors::{Pacer, fold};
 use bellwire_schemas::{Lane, Report};
 
 use crate::{
+    callbacks::provider_ids,
     contacts::erased,
     plant::{Plant, uptime},
     runner::{Desk, IDLE, Layout, Stage, Worker},
@@ -33,6 +34,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         withheld: Vec::new(),
         ends: BTreeMap::new(),
         next_write: Duration::ZERO,
+        pacer: Pacer::default(),
     })
 }
 
@@ -45,21 +47,30 @@ struct Projection {
     /// The positions that storing the window earns, by partition and lane.
     ends: BTreeMap<(u32, usize), u64>,
     next_write: Duration,
+    /// Of all but urgent outcomes.
+    pacer: Pacer,
 }
 
 impl Projection {
     /// Says whether it stopped for want of room.
     fn gather(&mut self, desk: &mut Desk) -> Result<bool> {
         let (mut window, mut outcomes, partitions) = (Vec::new(), 0, desk.active());
+        let (rate, now) = (self.plant.settings.store.write_rate.times(desk.share()), uptime());
         // A partition at a time, since its users share the store's partitions.
         for lane in 0..Lane::ALL.len() {
+            let paced = lane != Lane::Urgent as usize;
             for &partition in &partitions {
                 while outcomes < MOST_OUTCOMES
+                    && (!paced || self.pacer.wait(now).is_zero())
                     && let Some(record) = desk.read(partition, lane, 1)?.pop()
                 {
                     self.ends.insert((partition, lane), record.0 + 1);
                     let reports: Vec<Report> = desk.decode(partition, lane, record)?;
-                    outcomes += reports.iter().map(|report| report.outcomes.len()).sum::<usize>();
+                    let count = reports.iter().map(|report| report.outcomes.len()).sum();
+                    if paced {
+                        self.pacer.take(count, rate, IDLE, now);
+                    }
+                    outcomes += count;
                     window.extend(reports);
                 }
             }
@@ -79,9 +90,11 @@ impl Stage for Projection {
         }
         let behind = !self.ends.is_empty() || self.gather(desk)?;
         if self.ends.is_empty() {
-            return Ok(IDLE);
+            let paid_for = self.pacer.wait(began);
+            return Ok(if paid_for.is_zero() { IDLE } else { paid_for.min(IDLE) });
         }
         let store = async {
+            self.plant.store.remember_ids(provider_ids(&self.plant, &self.window)).await?;
             self.plant.store.record(self.window.clone()).await?;
             erased::sweep(&self.plant, &self.window, &self.withheld).await
         };

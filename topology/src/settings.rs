@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, path::PathBuf, str::FromStr};
 
 use anyhow::{Result, bail, ensure};
-use bellwire_connectors::{log::KafkaSettings, providers::ProviderSettings, store::StoreSettings};
+use bellwire_connectors::{
+    callbacks::CallbackSettings, log::KafkaSettings, providers::ProviderSettings,
+    store::StoreSettings,
+};
 use bellwire_processors::{Directory, Rules, is_plain};
 use bellwire_schemas::Name;
 use url::Url;
@@ -16,11 +19,17 @@ pub struct Settings {
     /// Absent: the embedded log.
     pub kafka: Option<KafkaSettings>,
     pub store: StoreSettings,
+    pub callbacks: CallbackSettings,
     pub rules: Rules,
     pub providers: BTreeMap<Name, ProviderSettings>,
 }
 
 impl Settings {
+    /// Whether Amazon reports on the provider's messages, by its own ids for them.
+    pub(crate) fn has_events(&self, provider: &str) -> bool {
+        self.providers.get(provider).is_some_and(|it| it.events.is_some())
+    }
+
     pub(crate) fn directory(&self) -> Result<Directory> {
         let mut directory = Directory::default();
         for (name, provider) in &self.providers {
@@ -55,13 +64,14 @@ pub enum Role {
     Route,
     /// Every provider, or the one named.
     Deliver(Option<Name>),
+    Callbacks,
     Receipts,
     Store,
 }
 
 impl Role {
-    pub const ALL: [Self; 5] =
-        [Self::Api, Self::Route, Self::Deliver(None), Self::Receipts, Self::Store];
+    pub const ALL: [Self; 6] =
+        [Self::Api, Self::Route, Self::Deliver(None), Self::Callbacks, Self::Receipts, Self::Store];
 
     pub fn delivers(&self, provider: &Name) -> bool {
         matches!(self, Self::Deliver(only) if only.as_ref().is_none_or(|it| it == provider))
@@ -76,13 +86,14 @@ impl FromStr for Role {
             "api" => Self::Api,
             "route" => Self::Route,
             "deliver" => Self::Deliver(None),
+            "callbacks" => Self::Callbacks,
             "receipts" => Self::Receipts,
             "store" => Self::Store,
             _ => {
                 match text.strip_prefix("deliver:") {
                     Some(provider) => Self::Deliver(Some(provider.into())),
                     None => return Err(
-                        "the roles are api, route, deliver, deliver:PROVIDER, receipts and store"
+                        "the roles are api, route, deliver, deliver:PROVIDER, callbacks, receipts and store"
                             .into(),
                     ),
                 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Result, ensure};
 use bellwire_connectors::log::{Log, Topic, TopicSpec};
 use bellwire_processors::DEAD_FOR;
-use bellwire_schemas::{Lane, Name};
+use bellwire_schemas::{Channel, Lane, Name};
 
 use crate::{Settings, tally};
 
@@ -47,6 +47,14 @@ pub struct Outlet {
     pub partitions: u32,
 }
 
+/// A channel's callbacks. Their group has the topic's name.
+#[derive(Debug)]
+pub struct Inlet {
+    pub topic: Topic,
+    /// Counts of acceptances, if any provider on the channel calls back.
+    pub accepted: Option<Topic>,
+}
+
 #[derive(Debug)]
 pub struct Topics {
     /// Of every topic that is partitioned by person.
@@ -57,6 +65,7 @@ pub struct Topics {
     /// Requests that arrived in the wrong lane or partition, by [`RouteGroup`].
     pub forward: [Topic; 2],
     pub outlets: BTreeMap<Name, Outlet>,
+    pub callbacks: BTreeMap<Channel, Inlet>,
     pub outcomes: ByLane,
     pub audiences: Topic,
     pub contacts: Topic,
@@ -106,6 +115,16 @@ impl Topics {
             tracing::warn!("kafka.partitions is ignored: the topics already have {}", counts[0]);
         }
 
+        let mut callbacks = BTreeMap::new();
+        for provider in settings.providers.values() {
+            let channel = provider.channel();
+            let topic = format!("callbacks.{channel}").into();
+            let inlet = callbacks.entry(channel).or_insert(Inlet { topic, accepted: None });
+            if provider.calls_back() {
+                inlet.accepted = Some(format!("accepted.{channel}").into());
+            }
+        }
+
         let topics = Self {
             partitions: counts[0],
             send,
@@ -114,6 +133,7 @@ impl Topics {
                 .collect(),
             forward: ["forward.urgent".into(), "forward.rest".into()],
             outlets,
+            callbacks,
             outcomes: by_lane("outcomes"),
             audiences: "audiences".into(),
             contacts: "contacts".into(),
@@ -158,6 +178,12 @@ impl Topics {
         for outlet in self.outlets.values() {
             // Beyond the longest lifetime, so that even an outage that long ends in receipts.
             specs.extend(outlet.topics.iter().map(|name| stream(name, outlet.partitions, 30)));
+        }
+        for Inlet { topic, accepted } in self.callbacks.values() {
+            specs.extend(
+                [topic].into_iter().chain(accepted).map(|it| stream(it, self.partitions, 7)),
+            );
+            specs.push(table(&changelog(topic), self.partitions));
         }
         specs.extend([&self.opt_outs, &self.commands, &self.signals].map(|name| table(name, 1)));
         specs.push(TopicSpec { retention: Some(DEAD_FOR), ..table(&self.dead_addresses, 1) });

@@ -1,5 +1,6 @@
 //! One file for each resource. Each gives its `routes()`, and their description as `Docs`.
 
+mod callbacks;
 mod caller;
 mod campaigns;
 mod contacts;
@@ -11,6 +12,7 @@ mod orders;
 mod preferences;
 mod receipts;
 mod suppressions;
+mod unsubscribe;
 
 use std::sync::Arc;
 
@@ -35,6 +37,8 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
             (receipts::routes(), receipts::Docs::openapi()),
             (campaigns::routes(), campaigns::Docs::openapi()),
             (orders::routes(), orders::Docs::openapi()),
+            (callbacks::routes(), callbacks::Docs::openapi()),
+            (unsubscribe::routes(), unsubscribe::Docs::openapi()),
             (caller::routes(), caller::Docs::openapi()),
         ] {
             router = router.merge(routes);

@@ -6,7 +6,7 @@ use axum::{
     BoxError, body::Body, extract::State, http::header::CONTENT_TYPE, response::IntoResponse,
     routing::get,
 };
-use bellwire_schemas::{Millis, Receipt, Status};
+use bellwire_schemas::{Millis, Reason, Receipt, Status};
 use bellwire_topology::TailOptions;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -38,6 +38,7 @@ struct Filter {
     /// Only this service's. A service's key implies it.
     service: Option<String>,
     status: Option<Status>,
+    reason: Option<Reason>,
     campaign: Option<String>,
 }
 
@@ -45,6 +46,7 @@ impl Filter {
     fn keeps(&self, receipt: &Receipt) -> bool {
         self.service.as_ref().is_none_or(|service| receipt.service == service)
             && self.status.is_none_or(|status| receipt.status == status)
+            && self.reason.is_none_or(|reason| receipt.reason == Some(reason))
             && (self.campaign.is_none() || self.campaign.as_deref() == receipt.campaign.as_deref())
     }
 

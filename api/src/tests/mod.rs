@@ -92,6 +92,7 @@ impl Rig {
             public_url: None,
             kafka: None,
             store: Default::default(),
+            callbacks: Default::default(),
             rules: Rules::new(from_value(categories).unwrap()).unwrap(),
             providers: from_value(json!({"ios": {"kind": {"apns": ios}}})).unwrap(),
         };

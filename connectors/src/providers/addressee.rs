@@ -50,6 +50,7 @@ impl Addressee<'_> {
                 address_hash: Digest::of_address(self.address()),
             },
             attempt: self.recipient.attempts.saturating_add(1),
+            sent_at: Millis::now(),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::{
     Provider, apns::ApnsSettings, fcm::FcmSettings, smtp::SmtpSettings, sns::SnsSettings,
     twilio::TwilioSettings, webhook::WebhookSettings, webpush::WebpushSettings, wns::WnsSettings,
 };
+use crate::callbacks::{EventSettings, Tracking};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,13 +24,14 @@ pub struct ProviderSettings {
     /// It takes the channel's messages only while the usual provider is down.
     #[serde(default)]
     pub standby: bool,
+    pub events: Option<EventSettings>,
     pub kind: Kind,
 }
 
 impl ProviderSettings {
     /// With every common key at its default.
     pub fn of(kind: Kind) -> Self {
-        Self { rate: None, partitions: None, app: None, standby: false, kind }
+        Self { rate: None, partitions: None, app: None, standby: false, events: None, kind }
     }
 
     pub fn channel(&self) -> Channel {
@@ -41,6 +43,11 @@ impl ProviderSettings {
         self.rate.unwrap_or_else(|| self.kind.account().quota())
     }
 
+    /// Whether it can say what became of a message after accepting it.
+    pub fn calls_back(&self) -> bool {
+        self.events.is_some() || matches!(self.kind, Kind::Twilio(_) | Kind::Webhook(_))
+    }
+
     /// The files that [`Self::open`] reads. When one changes, the provider should be opened again.
     pub fn files(&self) -> Vec<&Path> {
         self.kind.account().files().into_iter().map(PathBuf::as_path).collect()
@@ -48,7 +55,8 @@ impl ProviderSettings {
 
     /// Reads and validates the key files. It needs neither the network nor a runtime.
     pub fn open(&self) -> Result<Box<dyn Provider>> {
-        self.kind.account().open()
+        let always = self.events.as_ref().is_some_and(|events| events.deliveries);
+        Ok(Box::new(Tracking { provider: self.kind.account().open()?, always }))
     }
 
     /// Tries the connection and the credentials without notifying anybody, and says what that proved.

@@ -5,6 +5,7 @@ mod book;
 mod cql;
 mod layout;
 mod projection;
+mod provider_ids;
 mod settings;
 mod sqlite;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use bellwire_schemas::{
 use book::Book;
 pub use book::Shelf;
 use projection::{Projection, Tables};
+pub use provider_ids::{ProviderIds, provider_id_key};
 pub use settings::StoreSettings;
 
 /// The most notifications on a page of history.
@@ -30,7 +32,7 @@ pub const MOST_OUTCOMES: usize = 10_000;
 
 /// Every call ends within a bounded time.
 #[async_trait]
-pub trait Store: Send + Sync {
+pub trait Store: ProviderIds {
     /// Stores all the outcomes or fails. Repeating a call, whole or in part and in any order,
     /// changes nothing that a look-up sees.
     async fn record(&self, reports: Arc<[Report]>) -> Result<(), StoreError>;

@@ -13,15 +13,16 @@ use super::{
     MOST_OUTCOMES, MOST_PER_PAGE, Page, Store, StoreError,
     book::{Book, Shelf},
     layout::{Owner, Period, Place, Row},
+    provider_ids::IdTable,
     settings::LONGEST_RETENTION,
 };
 
-const LONGEST_WRITE: Duration = Duration::from_secs(60);
-const LONGEST_READ: Duration = Duration::from_secs(10);
+pub const LONGEST_WRITE: Duration = Duration::from_secs(60);
+pub const LONGEST_READ: Duration = Duration::from_secs(10);
 const LONGEST_PER_CARD: Duration = Duration::from_millis(1);
 
 #[async_trait]
-pub trait Tables: Send + Sync {
+pub trait Tables: IdTable + Send + Sync {
     async fn write(&self, reports: Arc<[Report]>, period: Period) -> anyhow::Result<()>;
 
     /// As [`Store::unrecord`].
@@ -138,7 +139,7 @@ impl Store for Projection {
     }
 }
 
-async fn within<T>(
+pub async fn within<T>(
     limit: Duration,
     work: impl Future<Output = anyhow::Result<T>>,
 ) -> Result<T, StoreError> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::ensure;
-use bellwire_schemas::{Secret, Span};
+use bellwire_schemas::{Rate, Secret, Span};
 use serde::Deserialize;
 
 pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -30,6 +30,8 @@ pub struct StoreSettings {
     pub ca_file: Option<PathBuf>,
     /// CQL batches that one process has in flight.
     pub write_concurrency: NonZeroU16,
+    /// Outcomes, across all workers. Urgent ones are exempt.
+    pub write_rate: Rate,
 }
 
 impl Default for StoreSettings {
@@ -43,6 +45,7 @@ impl Default for StoreSettings {
             password: None,
             ca_file: None,
             write_concurrency: const { NonZeroU16::new(16).unwrap() },
+            write_rate: Rate::per_second(50_000.0),
         }
     }
 }

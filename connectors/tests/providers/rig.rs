@@ -229,6 +229,7 @@ pub fn message(content: Value) -> Message {
         known_at: Millis::now(),
         yields_at: None,
         needs_consent: false,
+        track: Default::default(),
         recipients: vec![recipient(device(0))],
     }
 }

@@ -1,6 +1,6 @@
 //! SMTP: headers, sessions and replies.
 
-use bellwire_connectors::links::Links;
+use bellwire_connectors::links::{Links, Purpose};
 use bellwire_sandbox::{Action, Answer, Behaviour, Provider::Smtp, RateLimit, Rule, Stage};
 use bellwire_schemas::{Digest, Fault, Reason, Verdict};
 use serde_json::json;
@@ -14,9 +14,10 @@ async fn only_mail_that_is_not_transactional_has_one_click_unsubscribe() {
     let mut message = smtp.message(json!({"title": "Sale", "body": "b"}));
     let headers = smtp.arrival(&message).await.headers;
     assert_eq!(headers["list-unsubscribe-post"], "List-Unsubscribe=One-Click");
-    let token = &headers["x-bellwire-reference"];
+    let links = smtp.caller().links;
+    let reference = links.open(Purpose::Status, &headers["x-bellwire-reference"]).unwrap();
+    let token = links.seal(Purpose::Unsubscribe, &reference);
     assert_eq!(headers["list-unsubscribe"], format!("<{PUBLIC_URL}/unsubscribe/{token}>"));
-    let reference = smtp.caller().links.open(token).unwrap();
     assert_eq!(reference.target.address_hash, Digest::of_address(&smtp.address(0)));
 
     let mut unreachable = Caller { links: Links::new([0; 32], None), ..smtp.caller() };
@@ -54,7 +55,7 @@ async fn the_longest_names_and_lines_still_make_a_valid_mail() {
         (name(), name(), name());
     message.recipients[0].user = Some(name());
     let token = smtp.arrival(&message).await.headers["x-bellwire-reference"].replace(' ', "");
-    assert_eq!(smtp.caller().links.open(&token).unwrap().subject, message.subject);
+    assert_eq!(smtp.caller().links.open(Purpose::Status, &token).unwrap().subject, message.subject);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bellwire_connectors::links::Links;
+use bellwire_connectors::links::{Links, Purpose};
 use bellwire_sandbox::{Provider::Twilio, Rule};
 use bellwire_schemas::{Acceptance, Channel, Digest, Fault, Millis, Reason, Verdict};
 use serde_json::json;
@@ -24,7 +24,7 @@ async fn a_text_carries_its_validity_and_a_callback_that_names_the_attempt() {
     assert_eq!(verdicts, [Verdict::Accepted(expected)]);
     assert_eq!((&sent["Body"], &*sent["ValidityPeriod"]), (&AWKWARD.repeat(2), "90"));
     let token = sent["StatusCallback"].strip_prefix(&format!("{PUBLIC_URL}/callbacks/main/"));
-    let reference = caller.links.open(token.unwrap()).unwrap();
+    let reference = caller.links.open(Purpose::Status, token.unwrap()).unwrap();
     assert_eq!((reference.subject, reference.user), (message.subject, Some("u1".into())));
     assert_eq!((reference.attempt, reference.target.channel), (3, Channel::Sms));
     assert_eq!(reference.target.address_hash, Digest::of_address(&sent["To"]));

@@ -326,8 +326,9 @@ pub fn plan(
         home: 0,
         generation: 0,
     };
-    let message =
+    let mut message =
         category.message(subject, content.clone(), taken_at + category.lifetime_with(spec.ttl)?);
+    message.track = spec.track.unwrap_or(category.track);
     Ok(Plan {
         message,
         channels: narrow_channels(category, spec.channels.clone())?,

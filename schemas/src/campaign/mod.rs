@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::view::{CampaignState, CampaignView, ExportRow, Forecast, HandOver, Totals};
 use crate::{
-    BadRow, Channel, ChannelChoice, Content, JsonObject, Millis, Name, Person, Rate, Row, Span,
+    BadRow, Channel, ChannelChoice, Content, JsonObject, Millis, Name, Person, Rate, Row, Share,
+    Span,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -38,6 +39,8 @@ pub struct CampaignSpec {
     pub notice: Option<Span>,
     /// Polled while sending: the campaign slows while it is slow, and waits while it fails.
     pub health_url: Option<String>,
+    /// The people whose pushes carry a token for the app to report with. Default: the category's.
+    pub track: Option<Share>,
     /// Once fired, it starts at this time in each recipient's zone, and the lifetime counts from there.
     pub local_time: Option<LocalTime>,
 }

@@ -2,7 +2,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use bellwire_schemas::{
-    ChannelChoice, Content, Name, Span,
+    ChannelChoice, Content, Name, Share, Span,
     campaign::{CampaignSpec, LocalTime},
 };
 
@@ -61,6 +61,9 @@ pub struct Create {
     /// Sending slows while this answers slowly, and waits while it fails
     #[arg(long, value_name = "URL")]
     health_url: Option<String>,
+    /// The part of the audience whose apps can report, such as 0.01 [default: the category's]
+    #[arg(long, value_name = "SHARE")]
+    track: Option<Share>,
 }
 
 #[derive(clap::Args)]
@@ -108,6 +111,7 @@ impl Create {
             webhook: self.webhook,
             notice: self.notice,
             health_url: self.health_url,
+            track: self.track,
         };
         let people = self.people;
         let view = upload::stage(&remote, &spec, || people.open(), output).await?;

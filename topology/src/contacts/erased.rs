@@ -5,7 +5,7 @@ use bellwire_schemas::{Outcome, Reason, Report, Subject};
 use crate::{FrontError, front::from_log, mirror::Feed, plant::Plant};
 
 /// Tells whether an outcome of this message is about somebody erased since it was handed in.
-fn is_erased(plant: &Plant, subject: &Subject) -> impl Fn(&Outcome) -> bool {
+pub fn is_erased(plant: &Plant, subject: &Subject) -> impl Fn(&Outcome) -> bool {
     let created = |id| plant.mirror.campaigns.read().get(id).map(|campaign| campaign.created.at);
     let known_at = subject.campaign_id().and_then(created).unwrap_or(subject.taken_at);
     let suppressions = plant.mirror.suppressions.read();

@@ -12,6 +12,7 @@ use bellwire_schemas::{
 
 use super::{job::Open, link::Finished};
 use crate::{
+    callbacks::Acceptances,
     metrics::ProviderMetrics,
     plant::Plant,
     runner::{Desk, Outbox, Queue},
@@ -34,13 +35,15 @@ pub struct Settlement {
     /// By partition.
     onward: BTreeMap<(u32, Onward), Vec<Message>>,
     marks: Provisional,
+    acceptances: Option<Acceptances>,
     metrics: ProviderMetrics,
 }
 
 impl Settlement {
     pub fn new(plant: Arc<Plant>, provider: Name, channel: Channel) -> Self {
         let (metrics, marks) = (plant.metrics.provider(&provider), Provisional::default());
-        Self { plant, provider, channel, onward: BTreeMap::new(), marks, metrics }
+        let acceptances = Acceptances::of(&plant, &provider, channel);
+        Self { plant, provider, channel, onward: BTreeMap::new(), marks, acceptances, metrics }
     }
 
     pub fn record(&mut self, outbox: &mut Outbox, open: &Open, result: &Finished) {
@@ -73,6 +76,9 @@ impl Settlement {
                     && self.plant.mirror.suppressions.read().is_marked_dead(result.address)
                 {
                     outbox.suppress(SuppressionKind::Dead, result.address, None);
+                }
+                if let Some(acceptances) = &mut self.acceptances {
+                    acceptances.count(result.address, result.at);
                 }
                 let Acceptance { provider_id, delivery_tracked, segments } = acceptance.clone();
                 (
@@ -139,6 +145,9 @@ impl Settlement {
     }
 
     pub fn flush(&mut self, desk: &mut Desk) -> Result<()> {
+        if let Some(acceptances) = &mut self.acceptances {
+            acceptances.flush(&mut desk.outbox);
+        }
         for ((partition, onward), messages) in std::mem::take(&mut self.onward) {
             let mut batcher = Batcher::new(batch_size(self.plant.quota(&self.provider)));
             messages.into_iter().for_each(|message| batcher.push(message));

@@ -100,8 +100,10 @@ impl Route {
                     desk.decode::<Vec<Report>>(partition, input, record)?
                 {
                     if outcomes.iter().any(|outcome| !outcome.status.is_pending()) {
+                        let plant = self.plant.clone();
+                        let bounces = |provider: &str| plant.settings.has_events(provider);
                         let hear = |watch: &mut Watch| {
-                            outcomes.iter().filter_map(|it| watch.hear(it)).collect()
+                            outcomes.iter().filter_map(|it| watch.hear(it, bounces)).collect()
                         };
                         self.update_watch(desk, partition, key(&subject), now, hear)?;
                     }

@@ -28,6 +28,8 @@ pub enum Queue {
     Watches,
     /// The keys of digests, until their windows close.
     Digests,
+    /// Callbacks, until the store is asked again for the messages that they name.
+    Unmatched,
 }
 
 /// Traffic that waits in one line, and takes turns with other lines.

@@ -15,6 +15,7 @@ use super::{
     dkim::{self, Dkim},
     headers,
 };
+use crate::links::Purpose;
 use crate::providers::{Addressee, misconfigured, push::bad_payload, unusable_address};
 
 /// In the text or the HTML, it becomes the recipient's own link.
@@ -87,7 +88,7 @@ impl Author {
             draft.head,
             to.delivery_id(),
             self.from.email.domain(),
-            headers::break_long_word(&to.links.seal(&reference)),
+            headers::break_long_word(&to.links.seal(Purpose::Status, &reference)),
             body.head,
         );
         if !to.message.transactional {

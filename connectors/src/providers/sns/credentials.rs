@@ -4,17 +4,42 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use anyhow::bail;
 use aws_config::{
     default_provider::credentials::DefaultCredentialsChain, provider_config::ProviderConfig,
 };
 use aws_sdk_sns::{
     Client, Config,
-    config::{BehaviorVersion, Credentials, ProvideCredentials},
+    config::{BehaviorVersion, Credentials, ProvideCredentials, Region},
 };
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
-use bellwire_schemas::{Fault, Millis, Reason};
+use bellwire_schemas::{Fault, Millis, Reason, Secret};
 
 use crate::providers::renewal::Issuer;
+
+pub fn static_keys(
+    id: &Option<String>,
+    key: &Option<Secret>,
+) -> anyhow::Result<Option<Credentials>> {
+    match (id, key) {
+        (Some(id), Some(key)) => {
+            Ok(Some(Credentials::new(id, key.expose(), None, None, "settings")))
+        }
+        (None, None) => Ok(None),
+        _ => bail!("give both `access_key_id` and `secret_access_key`, or neither"),
+    }
+}
+
+pub async fn default_chain(region: Option<&Region>) -> DefaultCredentialsChain {
+    let http = aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::Rustls(CryptoMode::Ring))
+        .build_https();
+    let config = ProviderConfig::without_region()
+        .with_behavior_version(Some(BehaviorVersion::latest()))
+        .with_http_client(http);
+    let chain = DefaultCredentialsChain::builder().configure(config);
+    chain.region(region.cloned()).build().await
+}
 
 pub struct Clients {
     /// All but the credentials.
@@ -26,14 +51,7 @@ pub struct Clients {
 impl Clients {
     /// A chain keeps what it has read from files, so each is used once.
     async fn ask_default_chain(&self) -> Result<Credentials, Fault> {
-        let http = aws_smithy_http_client::Builder::new()
-            .tls_provider(Provider::Rustls(CryptoMode::Ring))
-            .build_https();
-        let config = ProviderConfig::without_region()
-            .with_behavior_version(Some(BehaviorVersion::latest()))
-            .with_http_client(http);
-        let chain = DefaultCredentialsChain::builder().configure(config);
-        let chain = chain.region(self.config.region().cloned()).build().await;
+        let chain = default_chain(self.config.region()).await;
         chain.provide_credentials().await.map_err(|error| {
             Fault::new(Reason::ProviderMisconfigured, &format!("{}: {error}", Self::NAME))
         })

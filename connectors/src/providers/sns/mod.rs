@@ -11,6 +11,7 @@ use std::task::{Context, Poll, ready};
 use aws_sdk_sns::operation::publish::builders::PublishFluentBuilder as Publish;
 use bellwire_schemas::{Fault, Lane, Message, Millis, Verdict};
 use credentials::Clients;
+pub(crate) use credentials::{default_chain, static_keys};
 use futures_util::{FutureExt, future::BoxFuture};
 use payload::{Platform, Push, attribute};
 pub use settings::{SnsChannel, SnsSettings};

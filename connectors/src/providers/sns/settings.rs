@@ -2,20 +2,20 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use aws_sdk_sns::{
     Config,
     config::{
-        BehaviorVersion, Credentials, IdentityCache, Region, StalledStreamProtectionConfig,
-        retry::RetryConfig, timeout::TimeoutConfig,
+        BehaviorVersion, IdentityCache, Region, StalledStreamProtectionConfig, retry::RetryConfig,
+        timeout::TimeoutConfig,
     },
 };
 use bellwire_schemas::{Channel, Secret, Span};
 use serde::Deserialize;
 use url::Url;
 
-use super::{Payload, Sns, credentials::Clients, transport};
+use super::{Payload, Sns, credentials::Clients, static_keys, transport};
 use crate::providers::{
     Erased, Provider, http::check_url, http1::Http1, limits::Limits, probe, renewal::Renewal,
     settings::Account, slots::Slots,
@@ -59,13 +59,7 @@ impl SnsSettings {
             self.region.contains('-') && self.region.chars().all(is_allowed),
             "`region` must be an AWS region, such as us-east-1"
         );
-        let keys = match (&self.access_key_id, &self.secret_access_key) {
-            (Some(id), Some(key)) => {
-                Some(Credentials::new(id, key.expose(), None, None, "settings"))
-            }
-            (None, None) => None,
-            _ => bail!("give both `access_key_id` and `secret_access_key`, or neither"),
-        };
+        let keys = static_keys(&self.access_key_id, &self.secret_access_key)?;
         let limits = Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?;
         let mut config = Config::builder()
             .behavior_version(BehaviorVersion::latest())

@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use serde_json::Value;
 pub use settings::WebhookSettings;
-use signature::Signer;
+pub(crate) use signature::Signer;
 pub use template::Format;
 use template::{Template, Variables};
 use url::Url;
@@ -69,18 +69,24 @@ impl Client for Webhook {
         let mut headers = self.headers.clone();
         self.signer.sign(&mut headers, &format!("msg_{}", to.delivery_id()), now, &body);
         let (segments, dead_status) = (payload.segments, self.dead_status);
-        let classify = move |reply: &_| classify(reply, segments, dead_status);
+        let tracked = self.template.wants_callback && to.links.public("").is_some();
+        let classify = move |reply: &_| classify(reply, segments, tracked, dead_status);
         Ok(self.slots.occupy(self.http.post(self.url.clone(), headers, body.into(), classify)))
     }
 }
 
-fn classify(reply: &Reply, segments: Option<u16>, dead_status: Option<u16>) -> Verdict {
+fn classify(
+    reply: &Reply,
+    segments: Option<u16>,
+    delivery_tracked: bool,
+    dead_status: Option<u16>,
+) -> Verdict {
     let code = || reply.status_in_words();
     match reply.status.as_u16() {
         200..300 => Verdict::Accepted(Acceptance {
             provider_id: id_in(&reply.body).filter(|id| id.len() <= LONGEST_ID),
             segments,
-            delivery_tracked: false,
+            delivery_tracked,
         }),
         status if Some(status) == dead_status => dead(&code()),
         // It may mean the address or, as in Standard Webhooks, the endpoint.

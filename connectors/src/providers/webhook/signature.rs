@@ -8,6 +8,8 @@ use http::HeaderMap;
 
 /// As the specification asks.
 const SHORTEST_KEY: usize = 24;
+const TOLERANCE_SECONDS: u64 = 300;
+const HEADERS: [&str; 3] = ["webhook-id", "webhook-timestamp", "webhook-signature"];
 
 pub struct Signer(hmac::Key);
 
@@ -25,14 +27,24 @@ impl Signer {
         let timestamp = (now.0 / 1000).to_string();
         let tag = hmac::sign(&self.0, [id, &timestamp, body].join(".").as_bytes());
         let signature = format!("v1,{}", BASE64.encode(tag));
-        let signed = [
-            ("webhook-id", id),
-            ("webhook-timestamp", &timestamp),
-            ("webhook-signature", &signature),
-        ];
-        for (name, value) in signed {
+        for (name, value) in HEADERS.into_iter().zip([id, &timestamp, &signature]) {
             headers.insert(name, value.parse().expect("ids, numbers and base64 are ASCII"));
         }
+    }
+
+    /// While a key is being changed there are several signatures, and any one will do.
+    pub fn verify(&self, headers: &HeaderMap, body: &[u8], now: Millis) -> bool {
+        let [Some(id), Some(timestamp), Some(signatures)] =
+            HEADERS.map(|name| headers.get(name)?.to_str().ok())
+        else {
+            return false;
+        };
+        let signed = [id.as_bytes(), timestamp.as_bytes(), body].join(&b'.');
+        let mut tags = signatures.split(' ').filter_map(|it| it.strip_prefix("v1,")).take(8);
+        timestamp.parse().is_ok_and(|at| (now.0 / 1000).abs_diff(at) <= TOLERANCE_SECONDS)
+            && tags.any(|tag| {
+                BASE64.decode(tag).is_ok_and(|tag| hmac::verify(&self.0, &signed, &tag).is_ok())
+            })
     }
 }
 
@@ -47,5 +59,12 @@ mod tests {
         signer.sign(&mut headers, id, Millis(1_614_265_330_999), r#"{"test": 2432232314}"#);
         assert_eq!(headers["webhook-signature"], "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
         assert_eq!(headers["webhook-timestamp"], "1614265330");
+
+        let verifies = |body: &str, second: i64| {
+            signer.verify(&headers, body.as_bytes(), Millis(second * 1000))
+        };
+        assert!(verifies(r#"{"test": 2432232314}"#, 1_614_265_630));
+        assert!(!verifies(r#"{"test": 2432232314}"#, 1_614_265_631));
+        assert!(!verifies(r#"{"test": 2432232315}"#, 1_614_265_330));
     }
 }

@@ -55,13 +55,14 @@ impl Variables {
         })
     }
 
-    fn and_those_of(&self, to: &Addressee, now: Millis, wants_link: bool) -> Value {
+    fn and_those_of(&self, to: &Addressee, now: Millis, template: &Template) -> Value {
         let own = context! {
             to => to.address(),
             user => to.recipient.user.as_deref(),
             channel => to.channel.as_str(),
             ttl => to.seconds_left(now),
-            unsubscribe_url => wants_link.then(|| to.links.unsubscribe(&to.reference())).flatten(),
+            unsubscribe_url => template.wants_link.then(|| to.links.unsubscribe(&to.reference())).flatten(),
+            callback_url => template.wants_callback.then(|| to.links.callback(&to.reference())).flatten(),
         };
         merge_maps([own, self.0.clone()])
     }
@@ -71,6 +72,7 @@ pub struct Template {
     environment: Environment<'static>,
     format: Format,
     wants_link: bool,
+    pub wants_callback: bool,
 }
 
 impl Template {
@@ -94,13 +96,18 @@ impl Template {
         environment.add_template_owned(NAME, source).context("`template`")?;
         let mut used = environment.get_template(NAME)?.undeclared_variables(false);
         used.retain(|name| environment.globals().all(|(global, _)| global != name));
-        let template = Self { environment, format, wants_link: used.contains("unsubscribe_url") };
+        let template = Self {
+            environment,
+            format,
+            wants_link: used.contains("unsubscribe_url"),
+            wants_callback: used.contains("callback_url"),
+        };
         template.rehearse(used)?;
         Ok(template)
     }
 
     pub fn render(&self, shared: &Variables, to: &Addressee, now: Millis) -> Result<String, Fault> {
-        let variables = shared.and_those_of(to, now, self.wants_link);
+        let variables = shared.and_those_of(to, now, self);
         let body = self.environment.get_template(NAME).and_then(|it| it.render(variables));
         // The error's own text can quote a value.
         let body = body.map_err(|error| {
@@ -131,7 +138,7 @@ impl Template {
         let message = Message { content, ..Message::default() };
         let shared = Variables::of(&message);
         with_nobody(&message, "address", |to| {
-            let known = shared.and_those_of(to, Millis(0), false);
+            let known = shared.and_those_of(to, Millis(0), self);
             for name in used {
                 if known.get_attr(&name)?.is_undefined() {
                     bail!("`template`: there is no variable `{name}`");

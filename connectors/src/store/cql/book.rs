@@ -20,8 +20,8 @@ use crate::store::book::{Book, Shelf};
 /// under ScyllaDB's warning at 100,000 rows for up to 50 million cards.
 const BUCKET_BITS: u32 = 9;
 /// ScyllaDB refuses a longer `IN` list by default.
-const KEYS_PER_READ: usize = 100;
-const READS_AT_ONCE: usize = 32;
+pub const KEYS_PER_READ: usize = 100;
+pub const READS_AT_ONCE: usize = 32;
 /// What a statement takes besides its cells.
 const STATEMENT_BYTES: usize = 64;
 

@@ -12,6 +12,7 @@ use scylla::{
     statement::{Consistency, Statement, prepared::PreparedStatement},
 };
 
+use super::provider_ids;
 use crate::store::{
     Shelf, StoreSettings,
     layout::{self, FORMAT, Index},
@@ -172,7 +173,9 @@ impl Cluster {
         let format = "(part text, version int, PRIMARY KEY (part, version))".to_owned();
         let tables = Index::ALL.map(|index| (table(index), outcomes(index.order())));
         let shelves = Shelf::ALL.map(|shelf| (shelf.table(), super::book::SHAPE.to_owned()));
-        for (name, shape) in [(FORMAT_TABLE, format)].into_iter().chain(tables).chain(shelves) {
+        let ids = (provider_ids::TABLE, provider_ids::shape(self.settings.retention.0));
+        for (name, shape) in [(FORMAT_TABLE, format), ids].into_iter().chain(tables).chain(shelves)
+        {
             if !self.has_table(name) {
                 statements.push(format!("CREATE TABLE IF NOT EXISTS {keyspace}.{name} {shape}"));
             }

@@ -6,6 +6,7 @@
 mod batches;
 pub(super) mod book;
 mod cluster;
+mod provider_ids;
 
 use std::{ops::Range, sync::Arc};
 
@@ -58,6 +59,7 @@ struct Ready {
     statements: Vec<Statements>,
     /// In the order of [`Shelf::ALL`].
     shelves: Vec<book::Statements>,
+    provider_ids: provider_ids::Statements,
 }
 
 struct Statements {
@@ -96,7 +98,8 @@ impl Cql {
             for shelf in Shelf::ALL {
                 shelves.push(book::Statements::prepare(&cluster, shelf).await?);
             }
-            Ok(Ready { cluster, statements, shelves })
+            let provider_ids = provider_ids::Statements::prepare(&cluster).await?;
+            Ok(Ready { cluster, statements, shelves, provider_ids })
         };
         self.ready.get_or_try_init(|| Box::pin(connect())).await
     }

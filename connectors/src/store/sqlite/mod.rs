@@ -6,6 +6,7 @@
 
 mod book;
 mod database;
+mod provider_ids;
 
 use std::{
     ops::Range,
@@ -55,7 +56,8 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub async fn open(data_dir: &Path, retention: Duration) -> anyhow::Result<Arc<Self>> {
-        let database = Database::open(data_dir, FILE, SCHEMA.to_owned()).await?;
+        let schema = [SCHEMA, provider_ids::SCHEMA].concat();
+        let database = Database::open(data_dir, FILE, schema).await?;
         let store = Arc::new(Self { database, segment_age: retention / SEGMENTS_PER_RETENTION });
         tokio::spawn(keep_trimmed(Arc::downgrade(&store), retention));
         Ok(store)
@@ -236,8 +238,10 @@ fn remove(from: &Transaction, reports: &[Report], period: Period) -> anyhow::Res
 async fn keep_trimmed(store: Weak<Sqlite>, retention: Duration) {
     let pause = retention.min(Duration::from_secs(60));
     while let Some(store) = store.upgrade() {
-        let start = Period::ending_now(retention).start;
-        match store.database.transact(move |from| Ok(trim_one(from, start)?)).await {
+        let Period { start, now } = Period::ending_now(retention);
+        let trim =
+            move |from: &Transaction| Ok(trim_one(from, start)? || provider_ids::trim(from, now)?);
+        match store.database.transact(trim).await {
             Ok(true) => continue,
             Ok(false) => {}
             Err(error) => tracing::warn!("cannot trim the store: {error:#}"),

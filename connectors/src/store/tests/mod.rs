@@ -19,6 +19,7 @@ macro_rules! on_both_stores {
 mod book;
 mod conformance;
 mod embedded;
+mod provider_ids;
 mod served;
 
 use std::{panic::AssertUnwindSafe, time::Duration};
