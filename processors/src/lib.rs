@@ -11,6 +11,7 @@ mod controls;
 mod digest;
 mod directory;
 mod fallback;
+mod give_way;
 mod health;
 mod late_wave;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use controls::Controls;
 pub use digest::{DigestRule, Gathering};
 pub use directory::Directory;
 pub use fallback::{URGENT_PATIENCE, Watch, Watched};
+pub use give_way::GiveWay;
 pub use health::{Health, Standing};
 pub use late_wave::LateWave;
 pub use pressure::Pressure;

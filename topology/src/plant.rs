@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, atomic::AtomicU64},
     time::{Duration, Instant},
 };
 
@@ -53,6 +53,8 @@ pub struct Plant {
     pub replacements: Mutex<BTreeMap<Name, Box<dyn Provider>>>,
     pub sources: RwLock<Sources>,
     pub metrics: Metrics,
+    /// Attempts that this process has finished, at all providers.
+    pub sent: AtomicU64,
     /// As they were at the start.
     pub settings: Settings,
     pub directory: Directory,
@@ -112,6 +114,7 @@ impl Plant {
             replacements: Mutex::default(),
             sources,
             metrics: Metrics::new(),
+            sent: AtomicU64::default(),
             settings,
             directory,
             log,

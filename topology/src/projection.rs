@@ -1,11 +1,16 @@
 //! Store: projects outcomes into the delivery-state store, urgent first. While the store is away
 //! only this stage waits.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread::available_parallelism,
+    time::Duration,
+};
 
 use anyhow::Result;
 use bellwire_connectors::log::Bell;
-use bellwire_processors::{Pacer, fold};
+use bellwire_processors::{GiveWay, Pacer, fold};
 use bellwire_schemas::{Lane, Report};
 
 use crate::{
@@ -35,6 +40,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         ends: BTreeMap::new(),
         next_write: Duration::ZERO,
         pacer: Pacer::default(),
+        give_way: GiveWay::new(available_parallelism().map_or(1, usize::from)),
     })
 }
 
@@ -49,6 +55,7 @@ struct Projection {
     next_write: Duration,
     /// Of all but urgent outcomes.
     pacer: Pacer,
+    give_way: GiveWay,
 }
 
 impl Projection {
@@ -56,12 +63,13 @@ impl Projection {
     fn gather(&mut self, desk: &mut Desk) -> Result<bool> {
         let (mut window, mut outcomes, partitions) = (Vec::new(), 0, desk.active());
         let (rate, now) = (self.plant.settings.store.write_rate.times(desk.share()), uptime());
+        let rate = self.give_way.rate(rate, self.plant.sent.load(Relaxed), now);
         // A partition at a time, since its users share the store's partitions.
         for lane in 0..Lane::ALL.len() {
             let paced = lane != Lane::Urgent as usize;
             for &partition in &partitions {
                 while outcomes < MOST_OUTCOMES
-                    && (!paced || self.pacer.wait(now).is_zero())
+                    && (!paced || self.pacer.wait_at(rate, now).is_zero())
                     && let Some(record) = desk.read(partition, lane, 1)?.pop()
                 {
                     self.ends.insert((partition, lane), record.0 + 1);
@@ -74,6 +82,9 @@ impl Projection {
                     window.extend(reports);
                 }
             }
+        }
+        if outcomes < MOST_OUTCOMES && self.pacer.wait_at(rate, now).is_zero() {
+            self.give_way.caught_up(now);
         }
         fold::drop_superseded(&mut window);
         self.withheld = erased::take(&self.plant, &mut window);

@@ -2,9 +2,12 @@
 
 use std::net::TcpListener;
 
+use bellwire_sandbox::{Callbacks, Provider::Twilio};
+
 use super::setup::*;
 use crate::support::*;
 
+scenario!(on_a_bounce);
 scenario!(on_silence on embedded);
 
 /// Twilio calls the node back, so the node's port must be known before it starts.
@@ -14,6 +17,19 @@ fn sms_then_push(rig: &mut Rig) -> &mut Rig {
         .set("categories.order_update.channels", vec!["sms", "push"])
         .set("server.listen", address.to_string())
         .set("server.public_url", format!("http://{address}"))
+}
+
+fn on_a_bounce(rig: &mut Rig) {
+    let callbacks = Some(Callbacks { delivered: true, ..Callbacks::default() });
+    rig.script(Twilio, Behaviour { callbacks, ..Behaviour::default() });
+    let node = sms_then_push(rig).serve();
+    node.send(Request::order(1).with("to.sms", phone(1)));
+    node.await_status("orders", "n1", Status::Delivered);
+    node.send(Request::order(2).with("to.sms", "+99900000002"));
+    let mut bounced = endings(&node, "n2", 3);
+    bounced.sort();
+    assert_eq!(bounced, ["apns accepted", "sms accepted", "sms failed"]);
+    assert_eq!(rig.accepted(), [phone(1), "+99900000002".into(), token(2)]);
 }
 
 fn on_silence(rig: &mut Rig) {

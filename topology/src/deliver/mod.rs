@@ -152,6 +152,7 @@ impl Deliver {
 
     fn collect(&mut self, desk: &mut Desk) -> Result<()> {
         let mut results = self.link.take_results();
+        self.plant.sent.fetch_add(results.len() as u64, Ordering::Relaxed);
         results.sort_unstable_by_key(|result| (result.job, result.slot.index));
         for results in results.chunk_by(|a, b| a.job == b.job) {
             // The job may be from before the group was last joined.
