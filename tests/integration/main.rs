@@ -9,7 +9,7 @@ mod callbacks {
     mod dead_wave;
     mod falls_back;
     mod gateway_statuses;
-    mod kit;
+    pub mod kit;
     mod ses_events;
     mod sns_over_https;
     mod sqs_queue;

@@ -8,7 +8,7 @@ use bellwire_schemas::{
 };
 use tokio::sync::mpsc;
 
-use crate::{Front, FrontError, front::from_log, mirror::Feed, scan::Scanner};
+use crate::{Front, FrontError, callbacks, front::from_log, mirror::Feed, scan::Scanner};
 
 pub fn record(choices: &Choices) -> Record {
     // Longer than a digest, and never used again, so that compaction keeps the record.
@@ -40,7 +40,8 @@ impl Front {
         self.choose(&[request.choices(Choice::OptOut, by)?]).await
     }
 
-    /// Lifts the opt-out of exactly this scope. An address alone also loses its dead mark.
+    /// Lifts the opt-out of exactly this scope. An address alone also loses its dead mark, and
+    /// with the channel `sms` its STOP.
     pub async fn unsuppress(
         &self,
         request: &SuppressionRequest,
@@ -50,6 +51,13 @@ impl Front {
         if request.address.is_some() && request.category.is_none() && request.channel.is_none() {
             let tombstones = lift.subjects.iter().map(|it| Record::new(Some(it.0.to_vec()), None));
             from_log(self.plant.mirror.write(Feed::DeadAddresses, tombstones.collect())).await?;
+        }
+        if request.address.is_some()
+            && request.category.is_none()
+            && request.channel == "sms".parse().ok()
+        {
+            let starts = lift.subjects.iter().copied().flat_map(callbacks::start);
+            from_log(self.plant.mirror.write(Feed::OptOuts, starts.collect())).await?;
         }
         self.choose(&[lift]).await
     }

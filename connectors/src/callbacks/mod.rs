@@ -117,7 +117,13 @@ impl<'a> Callback<'a> {
 
     /// It checks tokens, and takes signatures to have been checked.
     pub fn events(&self, links: &Links) -> Result<Vec<Event>, Rejection> {
-        let reference = |purpose| open(links, purpose, self.token.unwrap_or_default());
+        let reference = |purpose| {
+            let reference = open(links, purpose, self.token.unwrap_or_default())?;
+            let problem = "it was issued for another provider";
+            (reference.target.provider == self.provider).then_some(reference).ok_or_else(|| {
+                Rejection::new(bellwire_schemas::Reason::NotAllowed, "token", problem)
+            })
+        };
         let event = match self.format {
             Format::Sns => return amazon::events_in_envelope(self.body),
             Format::SnsRaw => return amazon::events(self.body),

@@ -152,6 +152,8 @@ async fn answers() {
         vec![
             (status(450).message("Slow down"), slow("450")),
             (status(550).message("No such user n0@example.org"), bad_address("550")),
+            (status(550).message("<daily.exceeded@example.org> unknown"), bad_address("550")),
+            (Answer::new(550, "5.2.2").message("Daily limit exceeded"), unusable("550 5.2.2")),
             (Answer::new(554, "5.7.1").message("Relay access denied"), misconfigured("554 5.7.1")),
             (
                 status(454).message("Throttling failure: Maximum sending rate exceeded."),

@@ -37,5 +37,10 @@ fn the_last_word_holds(rig: &mut Rig) {
     node.send(order(rig, 2));
     assert_eq!(post(rig, &node, &status(rig, 2, "failed", Some("21610"))), 200);
     node.await_status("orders", "n2", Status::Failed);
-    assert_eq!(next_message(rig, &node, 2, true), "suppressed sms_stop");
+    let after_lifting = |scope: Value| {
+        node.call("DELETE", "/v1/suppressions").json(&scope).reply().expect(204);
+        next_message(rig, &node, 2, true)
+    };
+    assert_eq!(after_lifting(json!({"address": phone(2)})), "suppressed sms_stop");
+    assert_eq!(after_lifting(json!({"address": phone(2), "channel": "sms"})), "accepted");
 }

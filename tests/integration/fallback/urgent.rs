@@ -1,10 +1,11 @@
 //! Urgent messages do not wait for a provider that is down or silent. Others do.
 
 use super::setup::*;
-use crate::support::*;
+use crate::{callbacks::kit, support::*};
 
 scenario!(when_the_provider_is_down on embedded);
 scenario!(when_nothing_accepts_it on kafka);
+scenario!(not_to_a_number_that_said_stop on embedded);
 
 /// Gives the reason why the login code gave up on push.
 fn only_the_code_falls_back(rig: &mut Rig, trouble: Behaviour) -> Option<Reason> {
@@ -31,4 +32,15 @@ fn when_the_provider_is_down(rig: &mut Rig) {
 fn when_nothing_accepts_it(rig: &mut Rig) {
     let silent = Behaviour::rules([Rule::new(Action::Ignore)]);
     assert_eq!(only_the_code_falls_back(rig, silent), Some(Reason::Timeout));
+}
+
+fn not_to_a_number_that_said_stop(rig: &mut Rig) {
+    let node = push_then_sms(rig).set("server.public_url", kit::PUBLIC_URL).serve();
+    let url = format!("{}/callbacks/texts", kit::PUBLIC_URL);
+    assert_eq!(kit::post(rig, &node, &rig.sandbox.twilio_inbound(&url, &phone(1), "STOP")), 200);
+    rig.script(Apns, Behaviour { fault: Some(Fault::Down), ..Behaviour::default() });
+    node.send(Request::login_code(1).with("to.sms", phone(1)));
+    node.await_receipts(|all| all.count(Status::Deferred) > 0);
+    rig.heal();
+    assert_eq!(endings(&node, "n1", 1), ["apns accepted"]);
 }

@@ -19,6 +19,7 @@ pub use self::{
     intake::{CallbackError, ReportGate, Shed},
     queues::{check_queues, read_queues},
     stage::spawn,
+    wishes::start,
 };
 use crate::Settings;
 

@@ -42,11 +42,15 @@ pub(super) async fn grant(
             })]
         }
         Wish::Stop => vec![mark(Stop, address)],
-        Wish::Start => vec![Record { value: None, ..mark(Stop, address) }, mark(Heard, address)],
+        Wish::Start => start(address),
     };
     // Last, so that it is never stored without what it stands for.
     records.extend(id.map(|id| mark(Heard, id)));
     Ok(records)
+}
+
+pub fn start(address: Digest) -> Vec<Record> {
+    vec![Record { value: None, ..mark(Stop, address) }, mark(Heard, address)]
 }
 
 fn mark(kind: SuppressionKind, subject: Digest) -> Record {

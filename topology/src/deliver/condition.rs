@@ -76,10 +76,14 @@ impl Condition {
         verdict: Verdict,
         (message, recipient): (&Message, &Recipient),
         sent_at: Millis,
+        attempted: bool,
         now: Millis,
     ) -> Option<Fate> {
         let clock = uptime();
-        self.hear(&verdict, recipient, now, clock);
+        // An address that was turned down here says nothing of the provider.
+        if attempted || !matches!(verdict, Verdict::Suspect(_)) {
+            self.hear(&verdict, recipient, now, clock);
+        }
         let verdict = match verdict {
             Verdict::Dead { fault, .. } if self.doubts_deaths() => {
                 Verdict::Misconfigured(Fault { reason: Reason::DeadWave, ..fault })

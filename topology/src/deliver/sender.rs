@@ -289,7 +289,13 @@ impl Sender {
             verdict = Verdict::Retry { fault, not_before: None };
         }
         let now = Millis::now();
-        match self.condition.conclude(verdict, ticket.job.at(ticket.slot), ticket.sent_at, now) {
+        match self.condition.conclude(
+            verdict,
+            ticket.job.at(ticket.slot),
+            ticket.sent_at,
+            attempted,
+            now,
+        ) {
             Some(fate) => self.finish(ticket, fate, attempted, now),
             None => self
                 .lines

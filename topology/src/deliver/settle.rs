@@ -98,7 +98,10 @@ impl Settlement {
                 } else {
                     SuppressionKind::Dead
                 };
-                outbox.suppress(kind, result.address, Some(*since));
+                let started_at = self.plant.mirror.suppressions.read().heard_at(result.address);
+                if kind == SuppressionKind::Dead || started_at < Some(*since) {
+                    outbox.suppress(kind, result.address, Some(*since));
+                }
                 if kind == SuppressionKind::Dead {
                     self.marks.note(result.address, result.at);
                 }

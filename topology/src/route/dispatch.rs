@@ -173,8 +173,10 @@ impl Dispatcher {
         let falls_back = ending.is_none()
             && category.is_some_and(|category| category.fallback)
             && self.plant.directory.unreachable(plan, &member.person).is_none();
-        let accept_by =
-            (falls_back && subject.lane == Lane::Urgent).then(|| timing.due + URGENT_PATIENCE);
+        // Giving up on a provider is no gain unless there is somewhere else to go.
+        let yields =
+            falls_back && subject.lane == Lane::Urgent && self.can_reach(context, &member.person);
+        let accept_by = yields.then(|| timing.due + URGENT_PATIENCE);
         let mut addresses = Vec::new();
 
         for (Pick { target, blocked, .. }, endpoint) in self.picks.drain(..).zip(tried) {
@@ -276,6 +278,14 @@ impl Dispatcher {
                 places.next().is_some_and(|place| picked.next_if_eq(&place).is_some())
             })
             .collect()
+    }
+
+    fn can_reach(&mut self, &Context { plan, now, .. }: &Context, person: &Person) -> bool {
+        let (directory, mut picks) = (&self.plant.directory, Vec::new());
+        let suppressions = &self.plant.mirror.suppressions.read();
+        Selector { directory, suppressions, scopes: &mut self.scopes, now }
+            .select(plan, person, &mut picks);
+        picks.iter().any(|pick| pick.blocked.is_none())
     }
 
     /// Counts the message against the service's daily cap and the person's frequency caps, unless

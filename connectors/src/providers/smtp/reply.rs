@@ -67,7 +67,7 @@ pub struct Refusal {
     code: u16,
     /// The subject and detail of an RFC 3463 code.
     enhanced: Option<(u16, u16)>,
-    /// In lower case. It often quotes the address, so it is searched and never kept.
+    /// In lower case, and without addresses, whose wording anybody can choose.
     text: String,
 }
 
@@ -79,7 +79,8 @@ impl Refusal {
         let enhanced = (first_word.strip_prefix(['4', '5']))
             .and_then(|rest| rest.strip_prefix('.')?.split_once('.'))
             .and_then(|(subject, detail)| subject.parse().ok().zip(detail.parse().ok()));
-        Some(Self { code, enhanced, text })
+        let words: Vec<_> = text.split_whitespace().filter(|word| !word.contains('@')).collect();
+        Some(Self { code, enhanced, text: words.join(" ") })
     }
 
     /// The server is closing the connection. SES says so with 451 4.4.2 when one has been idle.
@@ -99,7 +100,8 @@ impl Refusal {
     pub fn verdict(&self, stage: Stage) -> Verdict {
         let detail = &self.detail();
         // A trap: Gmail makes its daily quota a permanent error.
-        if self.text.contains("daily") && self.text.contains("exceeded") {
+        let of_one_mailbox = matches!(self.enhanced, Some((1 | 2, _)));
+        if !of_one_mailbox && self.text.contains("daily") && self.text.contains("exceeded") {
             return throttle(detail, DAILY_QUOTA_WAIT);
         }
         match (self.code, self.enhanced) {
