@@ -30,6 +30,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         inputs: plant.topics.outcomes.to_vec(),
         partitions: plant.topics.partitions,
         stateful: false,
+        dedupes: false,
         linger: IDLE,
     };
     let shared = plant.clone();

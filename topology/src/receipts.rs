@@ -37,6 +37,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         inputs: plant.topics.outcomes.to_vec(),
         partitions: plant.topics.partitions,
         stateful: false,
+        dedupes: false,
         linger: Duration::from_millis(200),
     };
     let (bell, encoding) = (Bell::default(), Arc::new(OnceLock::new()));

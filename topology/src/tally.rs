@@ -30,6 +30,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         inputs: plant.topics.outcomes.to_vec(),
         partitions: plant.topics.partitions,
         stateful: true,
+        dedupes: false,
         linger: Duration::from_millis(250),
     };
     let leading = Arc::new(AtomicBool::new(false));

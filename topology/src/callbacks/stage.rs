@@ -36,6 +36,7 @@ pub fn spawn(plant: &Arc<Plant>, channel: Channel) -> Result<Worker> {
         inputs: [inlet.topic.clone()].into_iter().chain(inlet.accepted.clone()).collect(),
         partitions: plant.topics.partitions,
         stateful: true,
+        dedupes: false,
         linger: GATHER_FOR,
     };
     let shared = plant.clone();

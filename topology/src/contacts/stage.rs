@@ -31,6 +31,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         inputs: vec![plant.topics.contacts.clone()],
         partitions: plant.topics.partitions,
         stateful: false,
+        dedupes: false,
         linger: IDLE,
     };
     let (bell, shared) = (Bell::default(), plant.clone());

@@ -51,6 +51,7 @@ pub fn spawn(
         inputs: outlet.topics.to_vec(),
         partitions: outlet.partitions,
         stateful: true,
+        dedupes: false,
         linger: COMMIT_EVERY,
     };
     let bell = Bell::default();

@@ -41,6 +41,7 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
         inputs: topics,
         partitions: plant.topics.partitions,
         stateful: true,
+        dedupes: true,
         linger: if group == RouteGroup::Urgent {
             Duration::ZERO
         } else {

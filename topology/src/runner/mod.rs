@@ -39,6 +39,8 @@ pub struct Layout {
     pub inputs: Vec<Topic>,
     pub partitions: u32,
     pub stateful: bool,
+    /// Whether it looks up every request in its state.
+    pub dedupes: bool,
     /// The least time between commits, unless the stage asks for one.
     pub linger: Duration,
 }
