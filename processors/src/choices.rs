@@ -1,10 +1,10 @@
-//! People's opt-outs and consents, in 16 bytes each. Of those that cover a message, the latest holds.
+//! People's opt-outs and consents, in 14 bytes each. Of those that cover a message, the latest holds.
 
 use bellwire_schemas::{Channel, Choice, Choices, Digest, Reason, Suppression};
 use foldhash::HashMap;
 
-/// Enough of a digest that ten million do not meet by chance.
-type Key = [u8; 11];
+/// With the shard, 80 bits of a digest: among ten million, a false match once in 10^17 look-ups.
+type Key = [u8; 9];
 
 /// The place in the log, then whether it is a consent, so that later sorts higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

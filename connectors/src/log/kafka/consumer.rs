@@ -109,8 +109,8 @@ impl Streams {
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
             // For each partition.
-            ("queued.max.messages.kbytes", "512"),
-            ("max.partition.fetch.bytes", "262144"),
+            ("queued.max.messages.kbytes", "192"),
+            ("max.partition.fetch.bytes", "131072"),
             ("fetch.max.bytes", "16777216"),
         ];
         let isolation = match isolation {

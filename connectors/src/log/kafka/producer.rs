@@ -30,6 +30,8 @@ impl Appender {
         let mut tuning = vec![
             ("compression.type", "lz4"),
             ("linger.ms", "1"),
+            // A reader holds at least one whole batch of every partition.
+            ("batch.size", "262144"),
             ("message.max.bytes", LARGEST_RECORD),
             ("queue.buffering.max.messages", "500000"),
             ("queue.buffering.max.kbytes", "262144"),
