@@ -7,18 +7,18 @@ scenario!(widen_the_pool);
 const STREAMS: u32 = 20;
 
 fn widen_the_pool(rig: &mut Rig) {
-    let answering_in =
-        |latency_ms| Behaviour { latency_ms, max_streams: Some(STREAMS), ..Behaviour::default() };
-    rig.script(Apns, answering_in(5));
-    let node = rig.set("providers.ios.rate", "200/s").set("providers.ios.timeout", "20s").serve();
-    node.send(requests(0..15, Request::order));
-    node.await_settled(15);
-    let before = rig.sandbox.counters().apns.connections;
+    let limited = |behaviour| Behaviour { max_streams: Some(STREAMS), ..behaviour };
+    let push = |n| Request::order(n).on_fcm(&[&fcm_token(n)]);
+    rig.script(Fcm, limited(Behaviour::default()));
+    let node = rig.set("providers.android.timeout", "10m").serve();
+    assert_eq!(story_of(&node, push(0), 1), ["accepted"]);
+    assert_eq!(rig.sandbox.counters().fcm.connections, 1);
 
-    rig.script(Apns, answering_in(500));
-    node.send(requests(15..600, Request::order));
-    assert_eq!(node.await_settled(600).summary(), "600 accepted");
-    rig.assert_accepted_once(0..600);
-    let seen = rig.sandbox.counters().apns;
-    assert!(seen.connections > before.max(2) && seen.refused_streams == 0, "{seen:?}");
+    // With no reply at all, every request that arrives is open at once.
+    rig.script(Fcm, limited(Behaviour::rules([Rule::new(Action::Ignore)])));
+    node.send(requests(1..=5 * u64::from(STREAMS), push));
+    let seen = wait_for("five connections' worth of open requests", || {
+        Some(rig.sandbox.counters().fcm).filter(|it| it.requests > 5 * u64::from(STREAMS))
+    });
+    assert!(seen.connections >= 5 && seen.refused_streams == 0, "{seen:?}");
 }
