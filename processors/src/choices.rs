@@ -1,10 +1,9 @@
-//! People's opt-outs and consents, in 14 bytes each. Of those that cover a message, the latest holds.
+//! People's opt-outs and consents, in 13 bytes each. Of those that cover a message, the latest holds.
 
 use bellwire_schemas::{Channel, Choice, Choices, Digest, Reason, Suppression};
-use foldhash::HashMap;
 
 /// With the shard, 80 bits of a digest: among ten million, a false match once in 10^17 look-ups.
-type Key = [u8; 9];
+type Key = [u8; 8];
 
 /// The place in the log, then whether it is a consent, so that later sorts higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,29 +34,46 @@ impl Scopes {
 
 #[derive(Debug, Default)]
 pub struct ChoiceTable {
-    /// One table that doubled would stall every sender, and need half as much again while it did.
-    shards: Vec<HashMap<Key, Entry>>,
+    /// Each is short and sorted. A hash table would stand half empty, and stall senders to grow.
+    shards: Vec<Vec<(Key, Entry)>>,
 }
 
-fn locate(digest: Digest) -> (usize, Key) {
-    (digest.0[15].into(), std::array::from_fn(|index| digest.0[index]))
+fn locate(Digest(bytes): Digest) -> (usize, Key) {
+    (u16::from_le_bytes([bytes[14], bytes[15]]).into(), std::array::from_fn(|index| bytes[index]))
+}
+
+fn search(shard: &[(Key, Entry)], key: Key) -> Result<usize, usize> {
+    shard.binary_search_by_key(&u64::from_ne_bytes(key), |(key, _)| u64::from_ne_bytes(*key))
 }
 
 impl ChoiceTable {
     /// `place` grows with each record of the log.
     pub fn apply(&mut self, choices: &Choices, place: u64) {
-        self.shards.resize_with(256, HashMap::default);
+        self.shards.resize_with(1 << u16::BITS, Vec::new);
         let entry = Entry::new(place, choices.choice == Choice::Consent);
+        let lifts = choices.choice == Choice::Lift;
         for scope in choices.scopes() {
             for (shard, key) in choices.subjects.iter().map(|subject| locate(subject.with(scope))) {
                 let shard = &mut self.shards[shard];
-                if choices.choice != Choice::Lift {
-                    shard.insert(key, entry);
-                } else if shard.get(&key).is_some_and(|known| !known.consents()) {
-                    shard.remove(&key);
+                match search(shard, key) {
+                    Ok(found) if !lifts => shard[found].1 = entry,
+                    Ok(found) if !shard[found].1.consents() => drop(shard.remove(found)),
+                    Err(gap) if !lifts => {
+                        if shard.len() == shard.capacity() {
+                            shard.reserve_exact(shard.len() / 4 + 4);
+                        }
+                        shard.insert(gap, (key, entry));
+                    }
+                    _ => {}
                 }
             }
         }
+    }
+
+    fn get(&self, subject: Digest, scope: Digest) -> Option<Entry> {
+        let (shard, key) = locate(subject.with(scope));
+        let shard = self.shards.get(shard)?;
+        search(shard, key).ok().map(|found| shard[found].1)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,8 +82,7 @@ impl ChoiceTable {
 
     /// Whether the subject's last word in exactly this scope is an opt-out.
     pub fn has_opt_out(&self, subject: Digest, scope: Digest) -> bool {
-        let (shard, key) = locate(subject.with(scope));
-        self.shards.get(shard).and_then(|it| it.get(&key)).is_some_and(|it| !it.consents())
+        self.get(subject, scope).is_some_and(|it| !it.consents())
     }
 
     /// `subjects` are the user and the address, and neither's consent overrides the other's opt-out.
@@ -81,10 +96,7 @@ impl ChoiceTable {
         let mut consented = false;
         for subject in subjects.take_while(|_| !self.is_empty()) {
             let entries = scopes.0.into_iter().enumerate().filter_map(|(index, scope)| {
-                let (shard, key) = locate(subject.with(scope));
-                self.shards[shard]
-                    .get(&key)
-                    .filter(|it| !(needs_consent && it.consents() && index < 2))
+                self.get(subject, scope).filter(|it| !(needs_consent && it.consents() && index < 2))
             });
             match entries.max() {
                 Some(latest) if !latest.consents() => return Some(Reason::OptedOut),
