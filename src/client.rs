@@ -9,13 +9,18 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use bellwire_connectors::tls;
 use bellwire_schemas::Notification;
+use futures_util::TryStreamExt;
 use reqwest::{
     Method, RequestBuilder, Response, StatusCode, Url,
     header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER},
     redirect::Policy,
 };
-use serde::Deserialize;
-use tokio::time::{Instant, sleep, timeout};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt, Lines},
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::io::StreamReader;
 
 /// Longer than the server itself waits for its log or its store.
 const ANSWER_WITHIN: Duration = Duration::from_secs(45);
@@ -35,6 +40,13 @@ impl Connection {
             .context("set BELLWIRE_KEY to the admin key or a service's key")?;
         Client::new(&self.url, key.trim())
     }
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Signature {
+    /// Who is acting, for the record
+    #[arg(long, env = "USER", value_name = "PERSON", hide_env_values = true, display_order = 98)]
+    pub by: Option<String>,
 }
 
 pub struct Client {
@@ -140,6 +152,11 @@ impl Client {
             return Err(Problem::of(response).await.into());
         }
         response.json().await.map_err(reqwest::Error::without_url).context("unreadable answer")
+    }
+
+    pub async fn lines(&self, request: RequestBuilder) -> Result<Lines<impl AsyncBufRead + use<>>> {
+        let body = self.call(request).await?.bytes_stream();
+        Ok(StreamReader::new(body.map_err(|it| io::Error::other(it.without_url()))).lines())
     }
 
     /// Copies a streamed answer to standard output.

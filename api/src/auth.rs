@@ -6,10 +6,12 @@ use axum::{
     extract::FromRequestParts,
     http::{StatusCode, header::AUTHORIZATION, request::Parts},
 };
-use bellwire_schemas::{Digest, Name, Reason, Rejection};
+use bellwire_schemas::{Digest, Name, Reason, Rejection, check_name};
+use serde::Deserialize;
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Api, ApiSettings, Limits,
@@ -26,13 +28,43 @@ pub struct Caller {
     pub revoked: CancellationToken,
     /// This key's share of the receipt streams.
     pub streams: Arc<Semaphore>,
-    /// And of the stagings and exports.
-    pub transfers: Arc<Semaphore>,
+    /// And of the stagings, exports and operators' jobs.
+    transfers: Arc<Semaphore>,
     hooks: Arc<[HookOrigin]>,
     contacts: Arc<[ContactRight]>,
 }
 
+/// The holder of the admin key. Any other key gets a 403.
+pub struct Admin(pub Caller);
+
+#[derive(Deserialize, IntoParams, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Signed {
+    /// The person who is acting, for the record.
+    pub by: Option<String>,
+}
+
 impl Caller {
+    /// The key is always named, since anyone can claim to be anyone.
+    pub fn actor(&self, by: Option<String>) -> Result<Name, Rejection> {
+        let key = self.name();
+        match by.as_deref().map(str::trim).filter(|by| !by.is_empty()) {
+            Some(by) => check_name("by", by).map(|()| format!("{by} ({key})").into()),
+            None => Ok(key.into()),
+        }
+    }
+
+    /// Held for as long as a staging, an export or a job lasts.
+    pub fn seats(&self, api: &Api) -> Result<[OwnedSemaphorePermit; 2], Problem> {
+        let seat = |seats: &Arc<Semaphore>, whose: &str| {
+            seats.clone().try_acquire_owned().map_err(|_| {
+                Problem::unavailable(format_args!("{whose} has too many long calls open"))
+            })
+        };
+        Ok([seat(&self.transfers, "this key")?, seat(&api.transfers, "this server")?])
+    }
+
     /// For the record of who gave an order.
     pub fn name(&self) -> &str {
         self.service.as_deref().unwrap_or("admin")
@@ -148,5 +180,16 @@ impl FromRequestParts<Arc<Api>> for Caller {
             .ok_or_else(|| refuse("give a key in the header `Authorization: Bearer KEY`"))?;
         let caller = api.keys.read().holder(key.trim()).cloned();
         caller.ok_or_else(|| refuse("the key is not in this server's configuration"))
+    }
+}
+
+impl FromRequestParts<Arc<Api>> for Admin {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Problem> {
+        match Caller::from_request_parts(parts, api).await? {
+            caller @ Caller { service: None, .. } => Ok(Self(caller)),
+            _ => Err(Problem::new(StatusCode::FORBIDDEN, "this needs the admin key")),
+        }
     }
 }

@@ -7,7 +7,10 @@ use axum::{
     http::request::Parts,
 };
 use bellwire_schemas::Rejection;
-use serde::de::{DeserializeOwned, value};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, value},
+};
 
 use crate::problem::Problem;
 
@@ -26,6 +29,25 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
             }
             Problem::new(refusal.status(), refusal.body_text())
         })
+    }
+}
+
+/// From 1 to 10,000; 100 by default.
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "usize")]
+pub struct Limit(pub usize);
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(100)
+    }
+}
+
+impl TryFrom<usize> for Limit {
+    type Error = &'static str;
+
+    fn try_from(limit: usize) -> Result<Self, Self::Error> {
+        (1..=10_000).contains(&limit).then_some(Self(limit)).ok_or("expected 1 to 10000")
     }
 }
 

@@ -10,4 +10,5 @@ pub mod registry;
 pub mod spill;
 pub mod state;
 pub mod store;
+pub mod telemetry;
 pub mod tls;

@@ -31,6 +31,12 @@ impl Spill {
         Ok(Self { file, length: 0, buckets: vec![Bucket::default(); buckets] })
     }
 
+    /// Gives its number.
+    pub fn add_bucket(&mut self) -> usize {
+        self.buckets.push(Bucket::default());
+        self.buckets.len() - 1
+    }
+
     pub fn push(&mut self, bucket: usize, bytes: &[u8]) -> Result<()> {
         let Bucket { extents, tail } = &mut self.buckets[bucket];
         if tail.len() + bytes.len() > BUFFER {
@@ -45,11 +51,11 @@ impl Spill {
     }
 
     /// All that was pushed to the bucket, in order.
-    pub fn take(&mut self, bucket: usize) -> Result<Vec<u8>> {
-        let Bucket { extents, tail } = std::mem::take(&mut self.buckets[bucket]);
+    pub fn read(&mut self, bucket: usize) -> Result<Vec<u8>> {
+        let Bucket { extents, tail } = &self.buckets[bucket];
         let mut bytes =
             Vec::with_capacity(extents.iter().map(|it| it.1).sum::<usize>() + tail.len());
-        for (start, length) in extents {
+        for &(start, length) in extents {
             self.file.seek(SeekFrom::Start(start))?;
             let end = bytes.len();
             bytes.resize(end + length, 0);
@@ -57,5 +63,10 @@ impl Spill {
         }
         bytes.extend(tail);
         Ok(bytes)
+    }
+
+    /// Reads the bucket, and empties it.
+    pub fn take(&mut self, bucket: usize) -> Result<Vec<u8>> {
+        self.read(bucket).inspect(|_| self.buckets[bucket] = Bucket::default())
     }
 }

@@ -26,6 +26,15 @@ pub struct Plan {
     pub local_time: Option<LocalTime>,
     /// An earlier channel has been tried.
     pub falling_back: bool,
+    /// It replays a failure, which frequency caps have counted already.
+    pub counted: bool,
+}
+
+impl Plan {
+    /// Roughly, in bytes.
+    pub fn size(&self) -> usize {
+        192 + self.vars.as_ref().map_or(0, JsonObject::size) + self.message.content.size()
+    }
 }
 
 /// A request that the rules allow.
@@ -44,9 +53,7 @@ impl Admitted {
 
     /// Roughly, in bytes.
     pub fn size(&self) -> usize {
-        192 + self.plan.vars.as_ref().map_or(0, JsonObject::size)
-            + self.plan.message.content.size()
-            + self.person.size()
+        self.plan.size() + self.person.size()
     }
 
     /// Fails if its template could not be rendered for the person.

@@ -1,8 +1,12 @@
 //! Standing orders from operators and services: the fold of the commands that are not a campaign's.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
-use bellwire_schemas::{Cancellation, Digest, Millis, Name, Subject};
+use bellwire_schemas::{
+    Cancellation, Digest, Millis, Name, Subject,
+    campaign::Act,
+    operations::{Path, Pause, Scope},
+};
 use foldhash::HashMap;
 
 /// Nothing that was taken in before a cancellation can still be waiting after this.
@@ -16,6 +20,9 @@ pub struct Controls {
     cancelled_spans: HashMap<Name, Vec<Cancellation>>,
     /// By provider.
     stale_until: HashMap<Name, Millis>,
+    pauses: Vec<Pause>,
+    /// Runs of dead letters: from each first offset to its end.
+    requeued: BTreeMap<u64, u64>,
 }
 
 fn id_key(service: &str, id: &str) -> Digest {
@@ -80,6 +87,42 @@ impl Controls {
                 || self.spans(service).iter().any(by_span))
     }
 
+    /// The first pause of a scope stays on record.
+    pub fn pause(&mut self, scope: Scope, Act { by, at, .. }: Act) {
+        if self.pauses.iter().all(|pause| pause.scope != scope) {
+            self.pauses.push(Pause { scope, by, at });
+        }
+    }
+
+    pub fn resume(&mut self, scope: &Scope) {
+        self.pauses.retain(|pause| pause.scope != *scope);
+    }
+
+    pub fn pauses(&self) -> &[Pause] {
+        &self.pauses
+    }
+
+    pub fn note_requeued(&mut self, letters: Vec<Range<u64>>) {
+        for Range { start, mut end } in letters {
+            // Two operators may have requeued the same ones at once.
+            for (_, within) in self.requeued.extract_if(start..end, |_, _| true) {
+                end = end.max(within);
+            }
+            match self.requeued.range_mut(..start).next_back() {
+                Some((_, before)) if *before >= start => *before = end.max(*before),
+                _ => drop(self.requeued.insert(start, end)),
+            }
+        }
+    }
+
+    pub fn is_requeued(&self, letter: u64) -> bool {
+        self.requeued.range(..=letter).next_back().is_some_and(|(_, end)| letter < *end)
+    }
+
+    pub fn is_paused(&self, path: Path) -> bool {
+        self.pauses.iter().any(|pause| pause.scope.covers(path))
+    }
+
     pub fn confirm_stale(&mut self, provider: Name, until: Millis) {
         self.stale_until.insert(provider, until);
     }
@@ -110,6 +153,14 @@ mod tests {
         assert!(controls.has_room_for(&span("shop", 0, 4000)));
         controls.cancel(span("shop", 0, 4000));
         assert_eq!(controls.spans("shop").len(), 1);
+    }
+
+    #[test]
+    fn requeued_runs_may_overlap() {
+        let mut controls = Controls::default();
+        controls.note_requeued(vec![4..6, 1..9, 2..3, 8..10, 12..13]);
+        let requeued: Vec<_> = (0..14).filter(|it| controls.is_requeued(*it)).collect();
+        assert_eq!(requeued, [1, 2, 3, 4, 5, 6, 7, 8, 9, 12]);
     }
 
     #[test]

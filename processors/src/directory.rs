@@ -41,6 +41,10 @@ impl Directory {
         self.0.iter().any(|it| it.channel == channel && !it.standby)
     }
 
+    pub fn channel(&self, provider: &str) -> Option<Channel> {
+        self.0.iter().find(|account| account.name == provider).map(|account| account.channel)
+    }
+
     /// A provider's standby, or a standby's main provider.
     pub fn partner(&self, name: &str) -> Option<&Name> {
         let account = self.0.iter().find(|account| account.name == name)?;

@@ -34,6 +34,8 @@ pub enum Fate {
     Paused {
         campaign: u64,
     },
+    /// Not tried: an operator has paused its provider, channel, lane or service.
+    Halted,
     /// Not tried, for a reason of Bellwire's own that earns no receipt.
     Held {
         until: Millis,

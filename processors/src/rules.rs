@@ -88,6 +88,7 @@ impl Category {
             known_at,
             yields_at: None,
             track: self.track,
+            trace: None,
             recipients: Vec::new(),
         }
     }

@@ -34,7 +34,16 @@ pub struct Message {
     pub yields_at: Option<Millis>,
     /// The people whose pushes carry a token for the app to report with.
     pub track: Share,
+    /// Only if the request was sampled.
+    pub trace: Option<Trace>,
     pub recipients: Vec<Recipient>,
+}
+
+/// The span that a message's provider calls descend from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    pub trace_id: [u8; 16],
+    pub span_id: [u8; 8],
 }
 
 impl Message {

@@ -1,12 +1,13 @@
 //! What every node is told: commands, which all fold alike, and signals between workers.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Channel, Millis, Name,
+    Channel, Lane, Millis, Name,
     campaign::{Act, Action, Totals},
+    operations::{Scope, Throughput},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,24 @@ pub enum Command {
         act: Act,
         provider: Name,
         until: Millis,
+    },
+    Pause {
+        act: Act,
+        scope: Scope,
+    },
+    Resume {
+        act: Act,
+        scope: Scope,
+    },
+    /// These offsets of the dead topic have gone back to where they came from.
+    Requeued {
+        act: Act,
+        letters: Vec<Range<u64>>,
+    },
+    /// Changes nothing, and is only for the record.
+    Noted {
+        act: Act,
+        what: String,
     },
 }
 
@@ -61,6 +80,20 @@ pub struct Spent {
     pub day: i64,
     /// By service.
     pub counts: BTreeMap<(Name, Channel), u64>,
+}
+
+/// Notifications that wait together in one partition's state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pile {
+    pub provider: Option<Name>,
+    pub lane: Option<Lane>,
+    pub service: Option<Name>,
+    pub campaign: Option<u64>,
+    pub count: u64,
+    /// Of the first, if it waits for a time.
+    pub due: Option<Millis>,
+    /// A sender has them in hand.
+    pub begun: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +138,18 @@ pub enum Signal {
         partition: u32,
         spent: Spent,
     },
+    Waiting {
+        group: Name,
+        partition: u32,
+        piles: Vec<Pile>,
+    },
+    /// From the worker whose lowest partition this is.
+    Throughput {
+        provider: Name,
+        partition: u32,
+        at: Millis,
+        of_late: Throughput,
+    },
 }
 
 impl Signal {
@@ -120,6 +165,10 @@ impl Signal {
             Self::Down { provider, .. } => format!("down/{provider}"),
             Self::Spent { urgent, partition, .. } => format!("spent/{urgent}/{partition}"),
             Self::Hold { provider, .. } => format!("hold/{provider}"),
+            Self::Waiting { group, partition, .. } => format!("waiting/{group}/{partition}"),
+            Self::Throughput { provider, partition, .. } => {
+                format!("throughput/{provider}/{partition}")
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod campaign;
 pub mod contact;
 pub mod internal;
 pub mod json;
+pub mod operations;
 pub mod spreadsheet;
 
 mod batch;
@@ -26,9 +27,9 @@ mod suppression;
 mod time;
 mod verdict;
 
-pub use batch::{Batch, Message, Origin, Recipient, Source, Subject};
+pub use batch::{Batch, Message, Origin, Recipient, Source, Subject, Trace};
 pub use content::{Content, JsonObject};
-pub use control::{Cancellation, Command, Signal, Spent};
+pub use control::{Cancellation, Command, Pile, Signal, Spent};
 pub use digest::Digest;
 pub use names::{Channel, ChannelChoice, Lane};
 pub use notification::Notification;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Channel, Lane, Millis, Name, Outcome, Reason, Status, Subject};
+use crate::{Channel, Digest, Lane, Millis, Name, Outcome, Reason, Status, Subject, avro};
 
 /// One change of status at one address. It holds no message text and no address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -39,6 +39,20 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    /// From a record of the receipts topic, in either encoding.
+    pub fn event_id_in(record: &[u8]) -> Option<Digest> {
+        #[derive(Deserialize)]
+        struct Known<'a> {
+            event_id: &'a str,
+        }
+        let digits = match avro::unframe(record) {
+            // It is the first field of every version, after one byte of length.
+            Some((_, datum)) => datum.get(1..=2 * size_of::<Digest>())?,
+            None => serde_json::from_slice::<Known>(record).ok()?.event_id.as_bytes(),
+        };
+        hex::FromHex::from_hex(digits).ok().map(Digest)
+    }
+
     pub fn new(subject: &Subject, outcome: Outcome) -> Self {
         Self {
             event_id: outcome.event_id(subject).to_string(),

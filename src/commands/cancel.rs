@@ -6,7 +6,10 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::receipts::moment;
-use crate::{client::Connection, output::Output};
+use crate::{
+    client::{Connection, Signature},
+    output::Output,
+};
 
 /// Discard single events that have not been sent. For a campaign, use `campaign cancel`
 #[derive(clap::Args)]
@@ -32,12 +35,14 @@ pub struct Cancel {
     #[arg(long)]
     category: Option<String>,
     #[command(flatten)]
+    signature: Signature,
+    #[command(flatten)]
     connection: Connection,
 }
 
 impl Cancel {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
-        let Self { service, id, since, all, until, category, connection } = self;
+        let Self { service, id, since, all, until, category, signature, connection } = self;
         let client = connection.open()?;
         let request = match &id {
             Some(id) => client.request(Method::DELETE, &["notifications", &service, id])?,
@@ -45,7 +50,7 @@ impl Cancel {
                 "service": service, "category": category, "since": since, "until": until, "all": all,
             })),
         };
-        let done: Cancellation = client.read(request).await?;
+        let done: Cancellation = client.read(request.query(&signature)).await?;
         let which = id.map_or_else(
             || {
                 let category = category.as_deref().unwrap_or("every category");

@@ -1,16 +1,25 @@
 //! One module for each command.
 
+mod actions;
+mod audit;
 mod campaign;
 mod cancel;
 mod check;
 mod choices;
+mod completions;
 mod confirm_stale;
 mod contacts;
+mod dead;
 mod dev;
 mod init;
+mod job;
+mod lag;
+mod pause;
 mod people;
 mod preview;
+mod rebuild;
 mod receipts;
+mod replay;
 mod sandbox;
 mod send;
 mod serve;
@@ -45,6 +54,17 @@ pub enum Command {
     Preview(preview::Preview),
     #[command(subcommand)]
     Contacts(contacts::Contacts),
+    Lag(lag::Lag),
+    /// Hold the messages of a provider, channel, lane or service, everywhere. With none, list the pauses
+    Pause(pause::Pause),
+    /// Lift a pause
+    Resume(pause::Pause),
+    Replay(replay::Replay),
+    Dead(dead::Dead),
+    Audit(audit::Audit),
+    Rebuild(rebuild::Rebuild),
+    Actions(actions::Actions),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -65,6 +85,15 @@ impl Command {
             Self::Preview(command) => command.run(output),
             Self::Suppress(command) => command.run(output).await,
             Self::Contacts(command) => command.run(output).await,
+            Self::Lag(command) => command.run(output).await,
+            Self::Pause(command) => command.pause(output).await,
+            Self::Resume(command) => command.resume(output).await,
+            Self::Replay(command) => command.run(output).await,
+            Self::Dead(command) => command.run(output).await,
+            Self::Audit(command) => command.run(output).await,
+            Self::Rebuild(command) => command.run(output).await,
+            Self::Actions(command) => command.run(output).await,
+            Self::Completions(command) => command.run(output),
         }
     }
 }

@@ -1,12 +1,9 @@
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use bellwire_schemas::{Millis, Reason, Receipt, Span, Status};
-use futures_util::TryStreamExt;
 use reqwest::Method;
 use serde::Serialize;
-use tokio::io::AsyncBufReadExt;
-use tokio_util::io::StreamReader;
 
 use crate::{client::Connection, output::Output, words};
 
@@ -59,9 +56,7 @@ impl Receipts {
     pub async fn run(self, output: &Output) -> Result<ExitCode> {
         let client = self.connection.open()?;
         let request = client.request(Method::GET, &["receipts"])?.query(&self.query);
-        let body = client.call(request).await?.bytes_stream();
-        let mut lines =
-            StreamReader::new(body.map_err(|it| io::Error::other(it.without_url()))).lines();
+        let mut lines = client.lines(request).await?;
         while let Some(line) = lines.next_line().await.context("the list was cut short")? {
             if line.is_empty() {
                 continue;

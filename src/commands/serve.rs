@@ -12,7 +12,7 @@ use crate::{output::Output, process, reload::Reloader, server::Server};
 pub struct Serve {
     #[command(flatten)]
     config: ConfigFile,
-    /// Some of api, route, deliver, deliver:PROVIDER, receipts and store [default: all]
+    /// Some of api, route, deliver, deliver:PROVIDER, callbacks, receipts and store [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     roles: Option<Vec<Role>>,
 }

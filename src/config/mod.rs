@@ -21,7 +21,7 @@ use anyhow::{Context, Result, ensure};
 use bellwire_api::{ApiSettings, ServiceSettings};
 use bellwire_connectors::{
     callbacks::CallbackSettings, log::KafkaSettings, providers::ProviderSettings,
-    store::StoreSettings,
+    store::StoreSettings, telemetry::TelemetrySettings,
 };
 use bellwire_processors::{Cap, Category, Rules};
 use bellwire_schemas::{Name, Secret};
@@ -47,6 +47,7 @@ struct Tables {
     store: StoreSettings,
     #[serde(default)]
     callbacks: CallbackSettings,
+    telemetry: Option<TelemetrySettings>,
     #[serde(default)]
     services: BTreeMap<Name, ServiceSettings>,
     #[serde(default)]
@@ -104,8 +105,17 @@ impl Config {
         let tables = Tables::deserialize(Deserializer::from(document))
             .map_err(|error| places.explain_toml(&error))?;
 
-        let Tables { server, kafka, store, callbacks, services, categories, caps, providers } =
-            tables;
+        let Tables {
+            server,
+            kafka,
+            store,
+            callbacks,
+            telemetry,
+            services,
+            categories,
+            caps,
+            providers,
+        } = tables;
         let templates_dir =
             server.templates_dir.or(Some(folder.join("templates")).filter(|it| it.is_dir()));
         let templates =
@@ -128,7 +138,8 @@ impl Config {
         let listen = server.listen.unwrap_or_else(|| DEFAULT_LISTEN.into());
         check_listen(&listen).map_err(|error| places.explain(error))?;
         let data_dir = server.data_dir.unwrap_or_else(|| folder.join("bellwire-data"));
-        let pipeline = Settings { data_dir, public_url, kafka, store, callbacks, rules, providers };
+        let pipeline =
+            Settings { data_dir, public_url, kafka, store, callbacks, telemetry, rules, providers };
         let template_paths = templates_dir.as_deref().map(templates::paths).unwrap_or_default();
         Ok(Self { template_paths, listen, api, pipeline, places, written })
     }

@@ -25,9 +25,13 @@ impl Written {
 
     /// Fails if it differs in something that is fixed once the process has started.
     pub fn check_can_follow(&self, running: &Self) -> Result<()> {
-        for (name, changeable) in
-            [("server", "admin_key"), ("kafka", ""), ("store", ""), ("callbacks", "")]
-        {
+        for (name, changeable) in [
+            ("server", "admin_key"),
+            ("kafka", ""),
+            ("store", ""),
+            ("callbacks", ""),
+            ("telemetry", ""),
+        ] {
             let [new, old] = [self, running].map(|it| it.table(&[name], changeable));
             for key in new.keys().chain(old.keys()) {
                 ensure!(new.get(key) == old.get(key), "{name}.{key}: a change needs a restart");

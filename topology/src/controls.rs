@@ -11,7 +11,7 @@ use crate::{Front, FrontError, Settings, callbacks, front::from_log};
 const STALE_FOR: Duration = Duration::from_secs(24 * 3600);
 
 impl Front {
-    async fn order(
+    pub(crate) async fn order(
         &self,
         by: Name,
         command: impl FnOnce(Act) -> Command,

@@ -5,17 +5,20 @@ use std::{sync::Arc, time::Duration};
 use bellwire_connectors::{
     log::{Outgoing, Record},
     store::StoreError,
+    telemetry::TRACEPARENT,
 };
 use bellwire_processors::{Arrival, LARGEST_REQUEST, admit, fold};
 use bellwire_schemas::{
     Millis, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Status, Subject,
 };
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, task::spawn_blocking};
 
 use crate::{
-    Metrics, TailOptions,
+    Metrics, Role, TailOptions,
     callbacks::ReportGate,
     contacts::erased,
+    dependencies::{self, Dependency},
+    operations::Surveys,
     plant::{Plant, uptime},
     recent::{Acceptance, Recent},
     runner::Readiness,
@@ -55,11 +58,22 @@ impl From<StoreError> for FrontError {
 /// A request that the rules allow, ready for the log.
 pub struct Checked(Outgoing, Acceptance);
 
+impl Checked {
+    /// Continues the caller's trace.
+    pub fn traced(mut self, traceparent: Option<&str>) -> Self {
+        self.0.record.headers.extend(traceparent.map(|it| (TRACEPARENT.into(), it.into())));
+        self
+    }
+}
+
 pub struct Front {
     pub(crate) plant: Arc<Plant>,
     stages: Vec<Readiness>,
     recent: Recent,
     pub(crate) reports: ReportGate,
+    pub(crate) surveys: Surveys,
+    /// Without it, none of this process's roles can work.
+    needs_store: bool,
 }
 
 pub(crate) async fn from_log<T>(
@@ -67,6 +81,16 @@ pub(crate) async fn from_log<T>(
 ) -> Result<T, FrontError> {
     let result = tokio::time::timeout(PATIENCE, call).await.unwrap_or_else(|late| Err(late.into()));
     result.map_err(|error| FrontError::Unavailable(format!("the log is unavailable: {error:#}")))
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, FrontError> + Send + 'static,
+) -> Result<T, FrontError> {
+    spawn_blocking(work).await.map_err(anyhow::Error::from)?
+}
+
+fn silent(dependency: Dependency) -> String {
+    format!("the {} does not answer", dependency.name())
 }
 
 /// Of one request's text.
@@ -79,10 +103,14 @@ pub fn check_size(bytes: usize) -> Result<(), Rejection> {
 }
 
 impl Front {
-    pub(crate) fn new(plant: Arc<Plant>, stages: Vec<Readiness>) -> Self {
+    pub(crate) fn new(plant: Arc<Plant>, stages: Vec<Readiness>, roles: &[Role]) -> Self {
+        for dependency in Dependency::ALL {
+            plant.runtime.spawn(dependencies::watch(Arc::downgrade(&plant), dependency));
+        }
+        let needs_store = roles.iter().all(|role| *role == Role::Store);
         let recent = Recent::new(plant.settings.store.retention.0);
         let reports = ReportGate::new(&plant.settings.callbacks);
-        Self { plant, stages, recent, reports }
+        Self { plant, stages, recent, reports, surveys: Surveys::default(), needs_store }
     }
 
     pub fn metrics(&self) -> &Metrics {
@@ -171,12 +199,20 @@ impl Front {
         tail::start(self.plant.clone(), options)
     }
 
-    /// What keeps this process from working; empty when it is ready. The store is not among them,
-    /// since sending goes on without it.
+    /// The servers that did not answer when last asked, though sending goes on without them.
+    pub fn degraded(&self) -> impl Iterator<Item = String> {
+        let away = [Dependency::Store, Dependency::Registry].into_iter();
+        away.filter(|it| self.metrics().is_away(*it)).map(silent)
+    }
+
+    /// What keeps this process from working; empty when it is ready.
     pub fn not_ready(&self) -> Vec<String> {
-        let stale =
-            (!self.plant.mirror.is_fresh(uptime())).then(|| "the log does not answer".to_owned());
+        let away = [
+            (!self.plant.mirror.is_fresh(uptime())).then_some(Dependency::Log),
+            Some(Dependency::Store).filter(|it| self.needs_store && self.metrics().is_away(*it)),
+        ];
         let joining = self.stages.iter().filter(|stage| !stage.is_ready());
-        joining.map(|stage| format!("{} is joining its group", stage.group)).chain(stale).collect()
+        let joining = joining.map(|stage| format!("{} is joining its group", stage.group));
+        joining.chain(away.into_iter().flatten().map(silent)).collect()
     }
 }

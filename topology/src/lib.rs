@@ -7,10 +7,12 @@ mod contacts;
 mod controls;
 mod decode;
 mod deliver;
+mod dependencies;
 mod front;
 mod metrics;
 mod mirror;
 mod node;
+mod operations;
 mod plant;
 mod preferences;
 mod projection;
@@ -20,6 +22,7 @@ mod route;
 mod runner;
 mod scan;
 mod settings;
+mod signals;
 mod tail;
 mod tally;
 mod topics;
@@ -27,6 +30,7 @@ mod topics;
 pub use bellwire_connectors::{
     callbacks::{Call, Format, Refusal},
     store::MOST_PER_PAGE,
+    telemetry::TRACEPARENT,
 };
 pub use callbacks::{CallbackError, Shed};
 pub use campaigns::{ArmOptions, CampaignHandle};
@@ -34,5 +38,6 @@ pub use check::{Finding, check};
 pub use front::{Checked, Front, FrontError, check_size};
 pub use metrics::Metrics;
 pub use node::Node;
+pub use operations::{DeadFilter, Job};
 pub use settings::{Role, Settings};
 pub use tail::TailOptions;

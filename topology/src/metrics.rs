@@ -1,14 +1,16 @@
 //! The measurements of one process, as `/metrics` shows them.
 
-use std::fmt;
+use std::{fmt, sync::atomic::AtomicU64};
 
-use bellwire_schemas::{Lane, Status};
+use bellwire_schemas::{Lane, Status, operations::Backlog};
 use parking_lot::RwLock;
 use prometheus_client::{
     encoding::text,
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::{Metric, Registry},
 };
+
+use crate::dependencies::Dependency;
 
 pub struct Metrics {
     registry: RwLock<Registry>,
@@ -21,6 +23,11 @@ pub struct Metrics {
     diverted: Labelled<Counter>,
     down: Labelled<Gauge>,
     dead_wave: Labelled<Gauge>,
+    in_flight: Labelled<Gauge>,
+    dependencies: Labelled<Gauge>,
+    backlog: Labelled<Gauge>,
+    backlog_age: Labelled<Gauge<f64, AtomicU64>>,
+    dead_letters: Labelled<Counter>,
 }
 
 /// Every label's values come from the configuration or from a fixed list.
@@ -32,6 +39,7 @@ pub(crate) struct ProviderMetrics {
     pub diverted: Counter,
     pub down: Gauge,
     pub dead_wave: Gauge,
+    pub in_flight: Gauge,
 }
 
 impl ProviderMetrics {
@@ -55,6 +63,11 @@ impl Metrics {
             diverted: Family::default(),
             down: Family::default(),
             dead_wave: Family::default(),
+            in_flight: Family::default(),
+            dependencies: Family::default(),
+            backlog: Family::default(),
+            backlog_age: Family::default(),
+            dead_letters: Family::default(),
         };
         metrics.register(
             "provider_outcomes",
@@ -83,6 +96,11 @@ impl Metrics {
             "1 while dead addresses are doubted",
             metrics.dead_wave.clone(),
         );
+        metrics.register("in_flight", "Requests open at a provider", metrics.in_flight.clone());
+        metrics.register("dependency_up", "1 while it answers", metrics.dependencies.clone());
+        metrics.register("backlog", "Notifications in the cluster", metrics.backlog.clone());
+        metrics.register("backlog_age_seconds", "Of the oldest", metrics.backlog_age.clone());
+        metrics.register("dead_letters", "Records set aside", metrics.dead_letters.clone());
         metrics.register("requests_accepted", "Send requests taken in over HTTP", by_lane);
         metrics
     }
@@ -98,9 +116,38 @@ impl Metrics {
     }
 
     /// In the OpenMetrics text format.
-    pub fn render(&self) -> Result<String, fmt::Error> {
-        let mut page = String::new();
-        text::encode(&mut page, &self.registry.read()).map(|()| page)
+    pub fn render(&self, backlog: &[Backlog]) -> Result<String, fmt::Error> {
+        // Held alone, so that another scrape does not find the backlog half filled.
+        let (registry, mut page) = (self.registry.write(), String::new());
+        self.backlog.clear();
+        self.backlog_age.clear();
+        for row in backlog {
+            let labels = [
+                ("stage", Some(row.stage.as_str())),
+                ("channel", row.channel.map(|it| it.as_str())),
+                ("provider", row.provider.as_deref()),
+                ("lane", row.lane.map(|it| it.as_str())),
+                ("state", Some(row.state.as_str())),
+            ];
+            let labels = labels.map(|(key, value)| (key, value.unwrap_or_default().into())).into();
+            self.backlog.get_or_create(&labels).set(row.notifications as i64);
+            self.backlog_age.get_or_create(&labels).set(row.age_seconds);
+        }
+        text::encode(&mut page, &registry).map(|()| page)
+    }
+
+    pub(crate) fn set_dependency(&self, dependency: Dependency, answers: bool) {
+        let labels = vec![("dependency", dependency.name().into())];
+        self.dependencies.get_or_create(&labels).set(answers.into());
+    }
+
+    pub(crate) fn is_away(&self, dependency: Dependency) -> bool {
+        let labels = vec![("dependency", dependency.name().into())];
+        self.dependencies.get(&labels).is_some_and(|up| up.get() == 0)
+    }
+
+    pub(crate) fn dead_letters(&self, group: &str) -> Counter {
+        self.dead_letters.get_or_create_owned(&vec![("group", group.into())])
     }
 
     pub(crate) fn provider(&self, name: &str) -> ProviderMetrics {
@@ -126,6 +173,7 @@ impl Metrics {
             diverted: self.diverted.get_or_create_owned(&labels(&[])),
             down: self.down.get_or_create_owned(&labels(&[])),
             dead_wave: self.dead_wave.get_or_create_owned(&labels(&[])),
+            in_flight: self.in_flight.get_or_create_owned(&labels(&[])),
         }
     }
 

@@ -2,7 +2,7 @@
 //! is fresh.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicU64, Ordering},
@@ -12,23 +12,18 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use bellwire_connectors::log::{Bell, Isolation, Log, Outgoing, Reader, Record, Topic};
+use bellwire_connectors::log::{Bell, Isolation, Log, Outgoing, Prefetch, Reader, Record, Topic};
 use bellwire_processors::{
     Controls, Suppressions,
     campaign::{Campaigns, Refusal},
 };
-use bellwire_schemas::{
-    Choices, Command, Digest, Millis, Name, Signal, Spent, campaign::Totals, internal,
-};
-use foldhash::HashMap;
+use bellwire_schemas::{Choices, Command, Digest, Millis, internal};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
-use crate::{plant::uptime, topics::Topics};
+use crate::{plant::uptime, signals::Signals, topics::Topics};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
-/// A worker that says that its provider is down must say so again within this.
-pub const DOWN_FOR: Duration = Duration::from_secs(10);
 const REFUSALS_KEPT: usize = 4096;
 const PROVE_EVERY: Duration = Duration::from_millis(250);
 
@@ -49,55 +44,6 @@ impl Feed {
             Self::Commands => &topics.commands,
             Self::Signals => &topics.signals,
             Self::DeadAddresses => &topics.dead_addresses,
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Signals {
-    /// By provider and partition.
-    pub progress: HashMap<(Name, u32), [u64; 3]>,
-    pub holds: HashMap<Name, Millis>,
-    /// By campaign and partition.
-    pub tallies: BTreeMap<(u64, u32), Totals>,
-    down_at: HashMap<Name, Millis>,
-    /// By whether the route group is the urgent one, and partition.
-    pub spent: HashMap<(bool, u32), Spent>,
-    pub loaded: HashMap<u32, (Vec<u64>, Millis)>,
-    pub warm: HashMap<(Name, u32), (Option<Name>, Millis)>,
-}
-
-impl Signals {
-    pub fn is_down(&self, provider: &str, now: Millis) -> bool {
-        self.down_at.get(provider).is_some_and(|at| now < *at + DOWN_FOR)
-    }
-
-    fn apply(&mut self, signal: Signal) {
-        match signal {
-            Signal::Down { provider, at } => {
-                self.down_at.insert(provider, at.unwrap_or_default());
-            }
-            Signal::Spent { urgent, partition, spent } => {
-                self.spent.insert((urgent, partition), spent);
-            }
-            Signal::Progress { provider, partition, offsets } => {
-                self.progress.insert((provider, partition), offsets);
-            }
-            Signal::Hold { provider, until } => {
-                self.holds.insert(provider, until);
-            }
-            Signal::Tally { campaign, partition, totals: Some(totals) } => {
-                self.tallies.insert((campaign, partition), *totals);
-            }
-            Signal::Tally { campaign, partition, totals: None } => {
-                self.tallies.remove(&(campaign, partition));
-            }
-            Signal::Loaded { partition, audiences, at } => {
-                self.loaded.insert(partition, (audiences, at));
-            }
-            Signal::Warm { provider, partition, problem, at } => {
-                self.warm.insert((provider, partition), (problem, at));
-            }
         }
     }
 }
@@ -276,6 +222,10 @@ impl Mirror {
             Command::ConfirmStale { provider, until, .. } => {
                 self.controls.write().confirm_stale(provider, until)
             }
+            Command::Pause { act, scope } => self.controls.write().pause(scope, act),
+            Command::Resume { scope, .. } => self.controls.write().resume(&scope),
+            Command::Requeued { letters, .. } => self.controls.write().note_requeued(letters),
+            Command::Noted { .. } => {}
             Command::Found { deployment: id, secret } => {
                 self.deployment.get_or_init(|| Deployment { id, secret });
             }
@@ -297,7 +247,7 @@ fn follow(weak: &Weak<Mirror>) -> Result<()> {
     let bell = Bell::default();
     let Some(mirror) = weak.upgrade() else { return Ok(()) };
     // Dead marks and signals are written in transactions, and are true even if those abort.
-    let mut reader = mirror.log.reader(Isolation::Uncommitted, bell.clone())?;
+    let mut reader = mirror.log.reader((Isolation::Uncommitted, Prefetch::Much), bell.clone())?;
     for feed in Feed::ALL {
         let from = mirror.applied.borrow()[feed as usize];
         reader.follow(feed.topic(&mirror.topics), 0, from)?;

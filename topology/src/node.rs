@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use bellwire_connectors::telemetry::Tracer;
 use tokio::{
-    task::JoinSet,
+    task::{JoinSet, spawn_blocking},
     time::{Instant, sleep},
 };
 
@@ -71,7 +72,12 @@ impl Node {
             }
         }
         let stages = senders.iter().chain(&recorders).map(|it| it.readiness.clone()).collect();
-        Ok(Self { front: Arc::new(Front::new(plant, stages)), queue_readers, senders, recorders })
+        Ok(Self {
+            front: Arc::new(Front::new(plant, stages, roles)),
+            queue_readers,
+            senders,
+            recorders,
+        })
     }
 
     pub fn front(&self) -> Arc<Front> {
@@ -86,7 +92,9 @@ impl Node {
         if !self.senders.is_empty() && !self.recorders.is_empty() {
             sleep(AFTERGLOW).await;
         }
-        stop_all(&self.recorders, deadline + AFTERGLOW).await
+        stop_all(&self.recorders, deadline + AFTERGLOW).await?;
+        let plant = self.front.plant.clone();
+        Ok(spawn_blocking(move || plant.tracer.iter().for_each(Tracer::close)).await?)
     }
 }
 

@@ -14,9 +14,10 @@ use bellwire_connectors::{
     registry::Registry,
     state::StateFolder,
     store::{self, Store},
+    telemetry::Tracer,
 };
-use bellwire_processors::{Directory, Rules};
-use bellwire_schemas::{Name, Rate};
+use bellwire_processors::{Directory, Pick, Plan, Rules, ScopeCache, Selector};
+use bellwire_schemas::{Lane, Millis, Name, Person, Rate, operations::Path};
 use parking_lot::{Mutex, RwLock};
 use tokio::{runtime::Handle, task::spawn_blocking};
 
@@ -64,6 +65,7 @@ pub struct Plant {
     pub links: Arc<Links>,
     pub store: Arc<dyn Store>,
     pub registry: Option<Registry>,
+    pub tracer: Option<Tracer>,
     pub state: StateFolder,
     pub runtime: Handle,
 }
@@ -75,6 +77,31 @@ impl Plant {
 
     pub fn quota(&self, provider: &str) -> Rate {
         self.live.read().quotas.get(provider).copied().unwrap_or(Rate::MAX)
+    }
+
+    pub fn is_paused(&self, provider: &str, lane: Option<Lane>, service: Option<&str>) -> bool {
+        let controls = self.mirror.controls.read();
+        !controls.pauses().is_empty() && {
+            let channel = self.directory.channel(provider);
+            controls.is_paused(Path { provider: Some(provider), channel, lane, service })
+        }
+    }
+
+    /// The person's addresses, up to the first channel that has a usable one.
+    pub fn select(
+        &self,
+        (plan, person): (&Plan, &Person),
+        scopes: &mut ScopeCache,
+        now: Millis,
+        picks: &mut Vec<Pick>,
+    ) {
+        let (directory, suppressions) = (&self.directory, &self.mirror.suppressions.read());
+        Selector { directory, suppressions, scopes, now }.select(plan, person, picks);
+    }
+
+    /// For showing a user from the log.
+    pub fn unless_erased(&self, user: Option<&Name>) -> Option<Name> {
+        user.filter(|it| !self.mirror.suppressions.read().erased_since(it, Millis(0))).cloned()
     }
 
     pub fn take_up(&self, settings: &Settings) {
@@ -93,6 +120,7 @@ impl Plant {
         let sources = RwLock::new(callbacks::sources(&settings)?);
         let registry = settings.kafka.as_ref().and_then(|kafka| kafka.schema_registry.as_ref());
         let registry = registry.map(|url| Registry::new(url.expose())).transpose()?;
+        let tracer = settings.telemetry.as_ref().map(Tracer::new).transpose()?;
         let (settings, log, topics) = spawn_blocking(|| {
             let log: Arc<dyn Log> = match &settings.kafka {
                 Some(kafka) => Arc::new(KafkaLog::new(kafka)?),
@@ -123,6 +151,7 @@ impl Plant {
             links,
             store,
             registry,
+            tracer,
             state,
             runtime,
         }))

@@ -14,6 +14,7 @@ use bellwire_processors::{GiveWay, Pacer, fold};
 use bellwire_schemas::{Lane, Report};
 
 use crate::{
+    FrontError,
     callbacks::provider_ids,
     contacts::erased,
     plant::{Plant, uptime},
@@ -22,11 +23,12 @@ use crate::{
 
 /// Rows are far cheaper in large batches, and a `queued` that is superseded in time is never written.
 const GATHER_FOR: Duration = Duration::from_millis(250);
-const MOST_OUTCOMES: usize = 20_000;
+pub const MOST_OUTCOMES: usize = 20_000;
+pub const GROUP: &str = "store";
 
 pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
     let layout = Layout {
-        group: "store".to_owned(),
+        group: GROUP.to_owned(),
         inputs: plant.topics.outcomes.to_vec(),
         partitions: plant.topics.partitions,
         stateful: false,
@@ -36,8 +38,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
     let shared = plant.clone();
     Worker::spawn(plant, layout, Bell::default(), move || Projection {
         plant: shared.clone(),
-        window: Arc::new([]),
-        withheld: Vec::new(),
+        window: Window::default(),
         ends: BTreeMap::new(),
         next_write: Duration::ZERO,
         pacer: Pacer::default(),
@@ -45,12 +46,34 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
     })
 }
 
+/// Outcomes that are written together.
+#[derive(Default)]
+pub struct Window {
+    pub kept: Arc<[Report]>,
+    /// About erased users.
+    pub withheld: Vec<Report>,
+}
+
+impl Window {
+    pub fn of(plant: &Plant, mut reports: Vec<Report>) -> Self {
+        fold::drop_superseded(&mut reports);
+        Self { withheld: erased::take(plant, &mut reports), kept: reports.into() }
+    }
+
+    /// It blocks, and may be repeated.
+    pub fn store(&self, plant: &Plant) -> Result<(), FrontError> {
+        plant.runtime.block_on(async {
+            plant.store.remember_ids(provider_ids(plant, &self.kept)).await?;
+            plant.store.record(self.kept.clone()).await?;
+            erased::sweep(plant, &self.kept, &self.withheld).await
+        })
+    }
+}
+
 struct Projection {
     plant: Arc<Plant>,
     /// Read and not yet stored.
-    window: Arc<[Report]>,
-    /// Read with the window, and about erased users.
-    withheld: Vec<Report>,
+    window: Window,
     /// The positions that storing the window earns, by partition and lane.
     ends: BTreeMap<(u32, usize), u64>,
     next_write: Duration,
@@ -87,9 +110,7 @@ impl Projection {
         if outcomes < MOST_OUTCOMES && self.pacer.wait_at(rate, now).is_zero() {
             self.give_way.caught_up(now);
         }
-        fold::drop_superseded(&mut window);
-        self.withheld = erased::take(&self.plant, &mut window);
-        self.window = window.into();
+        self.window = Window::of(&self.plant, window);
         Ok(outcomes >= MOST_OUTCOMES)
     }
 }
@@ -105,12 +126,7 @@ impl Stage for Projection {
             let paid_for = self.pacer.wait(began);
             return Ok(if paid_for.is_zero() { IDLE } else { paid_for.min(IDLE) });
         }
-        let store = async {
-            self.plant.store.remember_ids(provider_ids(&self.plant, &self.window)).await?;
-            self.plant.store.record(self.window.clone()).await?;
-            erased::sweep(&self.plant, &self.window, &self.withheld).await
-        };
-        if let Err(error) = self.plant.runtime.block_on(store) {
+        if let Err(error) = self.window.store(&self.plant) {
             tracing::warn!("delivery state waits: {error}");
             self.next_write = uptime() + IDLE;
             return Ok(IDLE);
@@ -118,7 +134,7 @@ impl Stage for Projection {
         for ((partition, lane), end) in std::mem::take(&mut self.ends) {
             desk.advance(partition, lane, end)?;
         }
-        self.window = Arc::new([]);
+        self.window = Window::default();
         self.next_write = if behind { began } else { began + GATHER_FOR };
         Ok(Duration::ZERO)
     }

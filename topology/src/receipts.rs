@@ -20,6 +20,8 @@ use crate::{
     runner::{Desk, IDLE, Layout, Stage, Worker},
 };
 
+pub const GROUP: &str = "receipts";
+
 enum Encoding {
     Json,
     Avro(ReceiptWriter),
@@ -33,7 +35,7 @@ pub fn of(Report { subject, outcomes }: Report) -> impl Iterator<Item = Receipt>
 
 pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
     let layout = Layout {
-        group: "receipts".to_owned(),
+        group: GROUP.to_owned(),
         inputs: plant.topics.outcomes.to_vec(),
         partitions: plant.topics.partitions,
         stateful: false,

@@ -3,7 +3,7 @@
 use std::{ops::Range, time::Duration};
 
 use anyhow::{Result, ensure};
-use bellwire_connectors::log::{Bell, Isolation, Log, Reader, Record, Topic};
+use bellwire_connectors::log::{Bell, Isolation, Log, Prefetch, Reader, Record, Topic};
 
 use crate::plant::uptime;
 
@@ -18,7 +18,7 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(log: &dyn Log) -> Result<Self> {
         let bell = Bell::default();
-        Ok(Self { reader: log.reader(Isolation::Committed, bell.clone())?, bell })
+        Ok(Self { reader: log.reader((Isolation::Committed, Prefetch::Much), bell.clone())?, bell })
     }
 
     pub fn scan(

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, str::FromStr};
 use anyhow::{Result, bail, ensure};
 use bellwire_connectors::{
     callbacks::CallbackSettings, log::KafkaSettings, providers::ProviderSettings,
-    store::StoreSettings,
+    store::StoreSettings, telemetry::TelemetrySettings,
 };
 use bellwire_processors::{Directory, Rules, is_plain};
 use bellwire_schemas::Name;
@@ -20,6 +20,7 @@ pub struct Settings {
     pub kafka: Option<KafkaSettings>,
     pub store: StoreSettings,
     pub callbacks: CallbackSettings,
+    pub telemetry: Option<TelemetrySettings>,
     pub rules: Rules,
     pub providers: BTreeMap<Name, ProviderSettings>,
 }

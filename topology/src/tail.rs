@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use bellwire_connectors::log::{Bell, Isolation};
+use bellwire_connectors::log::{Bell, Isolation, Prefetch};
 use bellwire_schemas::{Millis, Receipt, Report, internal};
 use tokio::sync::mpsc;
 
@@ -35,7 +35,7 @@ pub fn start(
 
 fn tail(plant: &Plant, options: TailOptions, sink: &Sink) -> Result<()> {
     let (bell, since) = (Bell::default(), options.since.unwrap_or_default());
-    let mut reader = plant.log.reader(Isolation::Committed, bell.clone())?;
+    let mut reader = plant.log.reader((Isolation::Committed, Prefetch::Little), bell.clone())?;
     let mut unfinished = Vec::new();
     for topic in &plant.topics.outcomes {
         for partition in 0..plant.topics.partitions {

@@ -5,11 +5,15 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Result, ensure};
 use bellwire_connectors::log::{Log, Topic, TopicSpec};
 use bellwire_processors::DEAD_FOR;
-use bellwire_schemas::{Channel, Lane, Name};
+use bellwire_schemas::{Channel, Lane, Name, Source};
 
 use crate::{Settings, tally};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// For how long requests, outcomes and receipts are kept: the window for replays and audits.
+pub const KEPT_FOR: Duration = Duration::from_hours(KEPT_DAYS as u64 * 24);
+const KEPT_DAYS: u32 = 7;
 
 /// One topic for each lane, in the order of [`Lane::ALL`].
 pub type ByLane = [Topic; 3];
@@ -19,7 +23,7 @@ fn by_lane(stem: &str) -> ByLane {
 }
 
 /// Urgent is routed apart from the rest, by a group whose small state restores quickly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RouteGroup {
     Urgent,
     Rest,
@@ -105,7 +109,7 @@ impl Topics {
             })
             .collect();
 
-        let mut leaders = vec![stream(&send[Lane::Normal as usize], wanted, 7)];
+        let mut leaders = vec![stream(&send[Lane::Normal as usize], wanted, KEPT_DAYS)];
         leaders.extend(outlets.values().map(|it| table(&changelog(&it.group), it.partitions)));
         let counts = log.create(&leaders)?;
         for (outlet, count) in outlets.values_mut().zip(&counts[1..]) {
@@ -160,6 +164,16 @@ impl Topics {
         &service.and_then(|service| self.own_send.get(service)).unwrap_or(&self.send)[lane as usize]
     }
 
+    /// Every send topic, with the service whose own it is.
+    pub fn sends(&self) -> impl Iterator<Item = (&Topic, Source, Option<&Name>)> {
+        Lane::ALL.into_iter().flat_map(move |lane| {
+            let own = self.own_send.iter().map(move |(service, by_lane)| {
+                (&by_lane[lane as usize], Source::OwnSend(lane), Some(service))
+            });
+            [(&self.send[lane as usize], Source::Send(lane), None)].into_iter().chain(own)
+        })
+    }
+
     fn specs(&self) -> Vec<TopicSpec> {
         let by_person = self
             .send
@@ -169,7 +183,7 @@ impl Topics {
             .chain(&self.outcomes);
         let mut specs: Vec<_> = by_person
             .chain([&self.receipts, &self.contacts])
-            .map(|name| stream(name, self.partitions, 7))
+            .map(|name| stream(name, self.partitions, KEPT_DAYS))
             .collect();
         specs.extend(RouteGroup::ALL.map(|group| table(&changelog(group.name()), self.partitions)));
         specs.extend(
@@ -181,7 +195,10 @@ impl Topics {
         }
         for Inlet { topic, accepted } in self.callbacks.values() {
             specs.extend(
-                [topic].into_iter().chain(accepted).map(|it| stream(it, self.partitions, 7)),
+                [topic]
+                    .into_iter()
+                    .chain(accepted)
+                    .map(|it| stream(it, self.partitions, KEPT_DAYS)),
             );
             specs.push(table(&changelog(topic), self.partitions));
         }

@@ -4,10 +4,13 @@ mod callbacks;
 mod caller;
 mod campaigns;
 mod contacts;
+mod dead;
 mod history;
+mod jobs;
 mod monitoring;
 mod notifications;
 mod openapi;
+mod operations;
 mod orders;
 mod preferences;
 mod receipts;
@@ -24,7 +27,7 @@ use crate::{Api, problem::Problem};
 type Routes = Router<Arc<Api>>;
 
 pub fn router(api: Arc<Api>, full: bool) -> Router {
-    let mut router = monitoring::routes();
+    let mut router = monitoring::routes(full);
     let mut missing = "this process runs without the api role";
     if full {
         let mut document = monitoring::Docs::openapi();
@@ -37,6 +40,9 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
             (receipts::routes(), receipts::Docs::openapi()),
             (campaigns::routes(), campaigns::Docs::openapi()),
             (orders::routes(), orders::Docs::openapi()),
+            (operations::routes(), operations::Docs::openapi()),
+            (jobs::routes(), jobs::Docs::openapi()),
+            (dead::routes(), dead::Docs::openapi()),
             (callbacks::routes(), callbacks::Docs::openapi()),
             (unsubscribe::routes(), unsubscribe::Docs::openapi()),
             (caller::routes(), caller::Docs::openapi()),

@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`, which every process serves and which need no key.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::{MatchedPath, State},
@@ -14,22 +14,25 @@ use prometheus_client::{
     encoding::EncodeLabelSet,
     metrics::{counter::Counter, family::Family},
 };
+use tokio::time::timeout;
 use utoipa::OpenApi;
 
 use super::Routes;
 use crate::{Api, problem::Problem};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// A process's own measurements matter most when the log is away.
+const BACKLOG_PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(OpenApi)]
 #[openapi(paths(health, readiness, metrics))]
 pub struct Docs;
 
-pub fn routes() -> Routes {
+pub fn routes(with_backlog: bool) -> Routes {
     Routes::new()
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
+        .route("/metrics", get(move |api| metrics(api, with_backlog)))
 }
 
 /// Say that the process runs
@@ -44,17 +47,24 @@ async fn health() -> &'static str {
 #[utoipa::path(get, path = "/readyz", security(()), responses(
     (status = 200, description = "The log answers and every stage has joined its group", body = String),
 ))]
-async fn readiness(State(api): State<Arc<Api>>) -> Result<&'static str, Problem> {
+async fn readiness(State(api): State<Arc<Api>>) -> Result<String, Problem> {
     let missing = api.front.not_ready();
-    if missing.is_empty() { Ok("ok\n") } else { Err(Problem::unavailable(missing.join("; "))) }
+    if !missing.is_empty() {
+        return Err(Problem::unavailable(missing.join("; ")));
+    }
+    Ok(api.front.degraded().fold("ok\n".into(), |page, it| format!("{page}degraded: {it}\n")))
 }
 
 /// Give this process's measurements
 #[utoipa::path(get, path = "/metrics", security(()), responses(
     (status = 200, description = "For Prometheus", body = String, content_type = OPEN_METRICS),
 ))]
-async fn metrics(State(api): State<Arc<Api>>) -> Result<impl IntoResponse, Problem> {
-    let page = api.front.metrics().render();
+async fn metrics(api: State<Arc<Api>>, with_backlog: bool) -> Result<impl IntoResponse, Problem> {
+    let backlog = match with_backlog {
+        true => timeout(BACKLOG_PATIENCE, api.front.backlog()).await.ok().and_then(Result::ok),
+        false => None,
+    };
+    let page = api.front.metrics().render(&backlog.unwrap_or_default());
     let page = page.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], page))
 }

@@ -6,10 +6,11 @@ use axum::{
     Json,
     body::Body,
     extract::State,
-    http::StatusCode,
+    http::{HeaderMap, StatusCode},
     routing::{get, post},
 };
 use bellwire_schemas::{Notification, SendRequest};
+use bellwire_topology::TRACEPARENT;
 use serde::Serialize;
 use utoipa::{
     OpenApi, PartialSchema, ToSchema,
@@ -18,6 +19,9 @@ use utoipa::{
 
 use super::Routes;
 use crate::{Api, auth::Caller, batch, limits::MOST_REQUESTS, params::Path, problem::Problem};
+
+/// It is copied to every request of the call. Version 00 has 55 bytes.
+const LONGEST_TRACEPARENT: usize = 128;
 
 #[derive(OpenApi)]
 #[openapi(paths(send, look_up))]
@@ -60,11 +64,14 @@ struct Accepted {
 async fn send(
     State(api): State<Arc<Api>>,
     caller: Caller,
+    headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<Accepted>), Problem> {
+    let trace = headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
+    let trace = trace.filter(|text| text.len() <= LONGEST_TRACEPARENT).map(str::to_owned);
     let check = move |api: &Api, mut request: SendRequest| {
         request.service = caller.acting_for(&request.service)?;
-        api.front.check(request)
+        Ok(api.front.check(request)?.traced(trace.as_deref()))
     };
     let submit = |api: &Api, requests: Vec<_>| (requests.len(), api.front.submit(requests));
     let ((accepted, durable), _claim) = batch::read(api, body, check, submit).await?;

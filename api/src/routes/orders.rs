@@ -13,7 +13,13 @@ use serde::Deserialize;
 use utoipa::{OpenApi, ToSchema};
 
 use super::Routes;
-use crate::{Api, auth::Caller, body::SmallJson, params::Path, problem::Problem};
+use crate::{
+    Api,
+    auth::{Admin, Caller, Signed},
+    body::SmallJson,
+    params::{Path, Query},
+    problem::Problem,
+};
 
 #[derive(OpenApi)]
 #[openapi(paths(cancel_many, cancel_one, confirm_stale))]
@@ -43,12 +49,13 @@ struct CancellationRequest {
 }
 
 /// Discard a service's single events that have not been sent
-#[utoipa::path(post, path = "/v1/cancellations", request_body = CancellationRequest, responses(
+#[utoipa::path(post, path = "/v1/cancellations", params(Signed), request_body = CancellationRequest, responses(
     (status = 200, description = "This is durable, and in force", body = Cancellation),
 ))]
 async fn cancel_many(
     State(api): State<Arc<Api>>,
     caller: Caller,
+    Query(Signed { by }): Query<Signed>,
     SmallJson(request): SmallJson<CancellationRequest>,
 ) -> Result<Json<Cancellation>, Problem> {
     let CancellationRequest { service, category, since, until, all } = request;
@@ -58,7 +65,7 @@ async fn cancel_many(
     }
     let (since, until) = (since.unwrap_or_default(), until.unwrap_or_else(Millis::now));
     let what = Cancellation { service, category: category.map(Name::from), id: None, since, until };
-    let what = api.front.cancel(what, caller.name().into()).await?;
+    let what = api.front.cancel(what, caller.actor(by)?).await?;
     tracing::info!(
         by = caller.name(),
         service = &*what.service,
@@ -73,17 +80,18 @@ async fn cancel_many(
 #[utoipa::path(
     delete,
     path = "/v1/notifications/{service}/{id}",
-    params(("service" = String, Path), ("id" = String, Path)),
+    params(("service" = String, Path), ("id" = String, Path), Signed),
     responses((status = 200, description = "This is durable, and in force", body = Cancellation)),
 )]
 async fn cancel_one(
     State(api): State<Arc<Api>>,
     caller: Caller,
     Path((service, id)): Path<(String, String)>,
+    Query(Signed { by }): Query<Signed>,
 ) -> Result<Json<Cancellation>, Problem> {
     let (service, id) = (caller.acting_for(&service)?, Some(id.into()));
     let what = Cancellation { service, category: None, id, since: Millis(0), until: Millis::now() };
-    Ok(Json(api.front.cancel(what, caller.name().into()).await?))
+    Ok(Json(api.front.cancel(what, caller.actor(by)?).await?))
 }
 
 /// Believe a provider for a day, however many addresses it calls dead
@@ -92,18 +100,16 @@ async fn cancel_one(
 #[utoipa::path(
     post,
     path = "/v1/providers/{provider}/confirm-stale",
-    params(("provider" = String, Path)),
+    params(("provider" = String, Path), Signed),
     responses((status = 204, description = "The order is durable")),
 )]
 async fn confirm_stale(
     State(api): State<Arc<Api>>,
-    caller: Caller,
+    Admin(caller): Admin,
     Path(provider): Path<String>,
+    Query(Signed { by }): Query<Signed>,
 ) -> Result<StatusCode, Problem> {
-    if caller.service.is_some() {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "this needs the admin key"));
-    }
-    api.front.confirm_stale(provider.as_str().into(), caller.name().into()).await?;
+    api.front.confirm_stale(provider.as_str().into(), caller.actor(by)?).await?;
     tracing::info!(provider, "its dead addresses were confirmed");
     Ok(StatusCode::NO_CONTENT)
 }

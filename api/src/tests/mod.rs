@@ -93,6 +93,7 @@ impl Rig {
             kafka: None,
             store: Default::default(),
             callbacks: Default::default(),
+            telemetry: None,
             rules: Rules::new(from_value(categories).unwrap()).unwrap(),
             providers: from_value(json!({"ios": {"kind": {"apns": ios}}})).unwrap(),
         };

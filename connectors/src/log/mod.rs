@@ -33,6 +33,7 @@ pub struct Record {
     /// `None` deletes the key from a compacted topic.
     #[serde(with = "serde_bytes")]
     pub value: Option<Vec<u8>>,
+    /// From Kafka, only `traceparent` and Bellwire's own are read.
     pub headers: Vec<(String, Vec<u8>)>,
 }
 
@@ -43,6 +44,11 @@ impl Record {
 
     pub fn bytes(&self) -> &[u8] {
         self.value.as_deref().unwrap_or_default()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.headers.iter().rfind(|(key, _)| key == name)?;
+        str::from_utf8(value).ok()
     }
 }
 
@@ -78,6 +84,22 @@ pub enum Isolation {
     Uncommitted,
 }
 
+/// How much a reader fetches ahead, for each partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prefetch {
+    Little,
+    /// For going through a few partitions quickly.
+    Much,
+}
+
+/// What a group has yet to commit of one partition. Not every offset holds a record.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Unread {
+    pub topic: Topic,
+    pub partition: u32,
+    pub offsets: Range<u64>,
+}
+
 /// Methods that return no future block.
 pub trait Log: Send + Sync {
     /// Creates those that are missing, and gives the number of partitions that each really has.
@@ -96,8 +118,11 @@ pub trait Log: Send + Sync {
     /// Where to start reading so as to miss nothing written since then.
     fn offset_at(&self, topic: &Topic, partition: u32, since: Millis) -> Result<u64>;
 
+    /// One for each partition of each topic. It does not join the group.
+    fn unread(&self, group: &str, topics: &[Topic], partitions: u32) -> Result<Vec<Unread>>;
+
     /// The bell rings when a followed partition may have records again.
-    fn reader(&self, isolation: Isolation, bell: Bell) -> Result<Box<dyn Reader>>;
+    fn reader(&self, manner: (Isolation, Prefetch), bell: Bell) -> Result<Box<dyn Reader>>;
 
     /// A member owns partition p of all the inputs or of none.
     fn join(&self, group: &str, inputs: &[Topic], bell: Bell) -> Result<Box<dyn Member>>;

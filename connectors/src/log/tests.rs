@@ -59,7 +59,7 @@ fn records_read_back_whole_from_any_offset(Fixture { log, topics: [topic, ..], _
     assert_eq!(block_on(log.append(records.clone())).unwrap(), [0, 1, 2]);
     assert_eq!(log.bounds(&topic, 0).unwrap(), 0..3);
 
-    let mut reader = log.reader(Isolation::Committed, Bell::default()).unwrap();
+    let mut reader = log.reader((Isolation::Committed, Prefetch::Little), Bell::default()).unwrap();
     reader.follow(&topic, 0, 1).unwrap();
     assert_eq!(next(&mut *reader, &topic), (1, records[1].record.clone()));
     assert_eq!(reader.position(&topic, 0).unwrap(), 2);
@@ -85,7 +85,7 @@ fn a_commit_stores_outputs_with_positions(Fixture { log, topics, _folder }: Fixt
     assert_eq!(resumed, positions);
     assert_eq!(next(&mut *member, second).1.bytes(), b"b");
 
-    let mut reader = log.reader(Isolation::Committed, Bell::default()).unwrap();
+    let mut reader = log.reader((Isolation::Committed, Prefetch::Little), Bell::default()).unwrap();
     reader.follow(table, 0, 0).unwrap();
     assert_eq!(next(&mut *reader, table).1.bytes(), b"done");
     let barrier = block_on(log.barrier(table)).unwrap();

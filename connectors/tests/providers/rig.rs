@@ -228,6 +228,7 @@ pub fn message(content: Value) -> Message {
         expires_at: Millis::now() + Duration::from_hours(1),
         known_at: Millis::now(),
         yields_at: None,
+        trace: None,
         needs_consent: false,
         track: Default::default(),
         recipients: vec![recipient(device(0))],

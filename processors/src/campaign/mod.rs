@@ -80,6 +80,12 @@ impl Campaign {
         self.fired.as_ref().map(|(_, starts_at)| *starts_at)
     }
 
+    /// When its people count as taken in. One that was cancelled ahead of its start is accounted
+    /// for at once.
+    pub fn taken_at(&self) -> Option<Millis> {
+        self.starts_at().map(|start| self.cancelled_at.map_or(start, |it| it.min(start)))
+    }
+
     pub fn has_started(&self, now: Millis) -> bool {
         self.starts_at().is_some_and(|starts_at| starts_at <= now)
     }
@@ -203,9 +209,8 @@ impl Campaign {
 
     /// Its message, by the rules as they are now. Each chunk gives it an origin.
     pub fn plan(&self, rules: &Rules) -> Result<Plan, Rejection> {
-        // One that was cancelled ahead of its start is accounted for at once.
-        let taken_at = self.starts_at().into_iter().chain(self.cancelled_at).min();
-        let mut plan = plan(&self.name, &self.spec, rules, taken_at.unwrap_or(self.created.at))?;
+        let taken_at = self.taken_at().or(self.cancelled_at).unwrap_or(self.created.at);
+        let mut plan = plan(&self.name, &self.spec, rules, taken_at)?;
         plan.message.subject.origin.source = Source::Audience { campaign: self.id };
         plan.message.known_at = self.created.at;
         Ok(plan)
@@ -336,6 +341,6 @@ pub fn plan(
         wording,
         vars: spec.vars.clone(),
         local_time: spec.local_time.clone(),
-        falling_back: false,
+        ..Plan::default()
     })
 }

@@ -34,6 +34,26 @@ impl Line {
     pub fn is_for(&self, address: Digest) -> bool {
         self.address == short(address)
     }
+
+    pub fn has_address(&self) -> bool {
+        self.address != [0; 4]
+    }
+
+    fn yields_to(&self, news: Standing) -> bool {
+        // Word of the whole person comes only from route, where any ending follows any wait.
+        let progress = |it: Standing| (it.generation, !it.status.is_pending(), it);
+        match self.has_address() {
+            true => self.standing < news,
+            false => progress(self.standing) < progress(news),
+        }
+    }
+
+    /// A wait of the whole person ends with an address, and a replay replaces what went before.
+    fn is_outdated_by(&self, other: &Self) -> bool {
+        let Standing { generation, status, .. } = self.standing;
+        other.has_address()
+            && (generation, !status.is_pending()) <= (other.standing.generation, false)
+    }
 }
 
 fn handed_over(status: Status) -> bool {
@@ -46,44 +66,51 @@ impl Page {
             ..self.0.partition_point(|line| line.seat <= seat)
     }
 
-    pub fn lines(&self, seat: u32) -> &[Line] {
-        &self.0[self.span(seat)]
+    pub fn lines(&self, seat: u32) -> impl Iterator<Item = &Line> + Clone {
+        let all = &self.0[self.span(seat)];
+        all.iter()
+            .filter(|it| it.has_address() || !all.iter().any(|other| it.is_outdated_by(other)))
     }
 
-    fn status(&self, seat: u32) -> Option<Status> {
-        let lines = self.lines(seat);
+    pub fn status(&self, seat: u32) -> Option<Status> {
+        let mut lines = self.lines(seat);
         let gives_way = |line: &Line| line.has_fallback && line.standing.status.gives_way();
-        let best = lines.iter().map(|line| line.standing.status).min()?;
+        let best = lines.clone().map(|line| line.standing.status).min()?;
         // Between one channel's failure and the next one's first outcome, nothing is finished.
-        Some(if lines.iter().all(gives_way) { Status::Queued } else { best })
+        Some(if lines.all(gives_way) { Status::Queued } else { best })
     }
 
-    pub fn record(&mut self, subject: &Subject, outcome: &Outcome, totals: &mut Totals) {
+    /// `None` if the outcome changes nothing, and else the status that the address had, if any.
+    pub(crate) fn note(&mut self, subject: &Subject, outcome: &Outcome) -> Option<Option<Status>> {
         let (seat, standing) = (outcome.seat, Standing::of(subject, outcome));
-        let address = outcome.target.as_ref().map(|target| short(target.address_hash));
-        let (before, span) = (self.status(seat), self.span(seat));
-        let line =
-            Line { seat, address: address.unwrap_or_default(), standing, has_fallback: false };
-        let was = match self.0[span.clone()].iter_mut().find(|it| it.address == line.address) {
-            Some(known) if known.standing >= standing => return,
-            Some(known) => Some(std::mem::replace(&mut known.standing, standing).status),
+        let address = outcome.target.as_ref().map(|it| short(it.address_hash)).unwrap_or_default();
+        let span = self.span(seat);
+        let was = match self.0[span.clone()].iter_mut().find(|it| it.address == address) {
+            Some(known) if !known.yields_to(standing) => return None,
+            Some(known) => Some(std::mem::replace(&mut known.standing, standing)),
             None => {
-                self.0.insert(span.end, line);
+                self.0.insert(span.end, Line { seat, address, standing, has_fallback: false });
                 None
             }
         };
-        // An address's first outcome is route's. After an acceptance, no fallback is certain.
-        if was.is_none() || handed_over(standing.status) {
+        // A generation's first outcome is route's. After an acceptance, no fallback is certain.
+        if was.is_none_or(|it| it.generation < standing.generation) || handed_over(standing.status)
+        {
             let span = self.span(seat);
             self.0[span].iter_mut().for_each(|line| line.has_fallback = outcome.has_fallback);
         }
-        let after = self.status(seat);
-        recount(&mut totals.people, before, after);
-        if address.is_some() {
-            recount(&mut totals.addresses, was, Some(standing.status));
+        Some(was.map(|it| it.status))
+    }
+
+    pub fn record(&mut self, subject: &Subject, outcome: &Outcome, totals: &mut Totals) {
+        let before = self.status(outcome.seat);
+        let Some(was) = self.note(subject, outcome) else { return };
+        recount(&mut totals.people, before, self.status(outcome.seat));
+        if outcome.target.is_some() {
+            recount(&mut totals.addresses, was, Some(outcome.status));
         }
 
-        if handed_over(standing.status) && !was.is_some_and(handed_over) {
+        if handed_over(outcome.status) && !was.is_some_and(handed_over) {
             let second = outcome.at.0 / 1000;
             *totals.recent.entry(second).or_default() += 1;
             while totals

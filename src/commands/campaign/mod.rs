@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Client, Connection},
+    client::{Client, Connection, Signature},
     output::Output,
 };
 
@@ -97,9 +97,8 @@ pub enum Campaign {
 pub struct Named {
     /// The campaign's name
     name: String,
-    /// Who is acting, for the record
-    #[arg(long, env = "USER", value_name = "PERSON", hide_env_values = true, display_order = 98)]
-    by: Option<String>,
+    #[command(flatten)]
+    signature: Signature,
     #[command(flatten)]
     connection: Connection,
 }
@@ -133,7 +132,7 @@ pub struct Remote {
 
 impl Named {
     fn open(self) -> Result<Remote> {
-        Ok(Remote { client: self.connection.open()?, name: self.name, by: self.by })
+        Ok(Remote { client: self.connection.open()?, name: self.name, by: self.signature.by })
     }
 }
 

@@ -185,7 +185,7 @@ impl Callbacks {
         for run in runs(&waiting, Batch::MOST_BYTES, weight) {
             let entry = internal::encode(&(since, run));
             desk.outbox.expect(entry.len());
-            desk.state(partition)?.park(&Queue::Unmatched, due, entry)?;
+            desk.state(partition)?.park(&Queue::Unmatched, due, entry, run.len())?;
         }
         Ok(())
     }

@@ -79,13 +79,12 @@ fn export(plant: &Plant, campaign: &Campaign, sink: &Sink) -> Result<()> {
                     time_zone: person.time_zone.clone(),
                     vars: vars.iter().cloned().collect(),
                 };
-                let lines = page.lines(seat);
-                rows.extend(lines.iter().map(|line| {
+                rows.extend(page.lines(seat).map(|line| {
                     let endpoint =
                         person.endpoints.iter().find(|it| line.is_for(it.address.digest()));
                     row(endpoint, line.standing.status, line.standing.reason)
                 }));
-                if lines.is_empty() {
+                if page.status(seat).is_none() {
                     let (directory, now) = (&plant.directory, Millis::now());
                     Selector { directory, suppressions: &suppressions, scopes: &mut scopes, now }
                         .select(&plan, &person, &mut picks);

@@ -15,10 +15,16 @@ use bellwire_schemas::{
     Command, JsonObject, Millis, Name, Rejection, SendRequest, Span, To,
     campaign::{Act, Action, CampaignSpec, CampaignView, ExportRow, Pace, Upload},
 };
-use tokio::{sync::mpsc, task::spawn_blocking};
+use tokio::sync::mpsc;
 
 use self::staging::Stager;
-use crate::{Front, FrontError, front::from_log, mirror::Feed, plant::Plant};
+pub(crate) use self::view::totals;
+use crate::{
+    Front, FrontError,
+    front::{blocking, from_log},
+    mirror::Feed,
+    plant::Plant,
+};
 
 /// Arming looks contacts up again if the audience is older than this.
 const STALE_AUDIENCE: Duration = Duration::from_secs(3600);
@@ -53,12 +59,6 @@ async fn command(
     from_log(plant.mirror.command(&Command::Campaign { campaign, act: act.clone(), action }))
         .await?;
     plant.mirror.refusal(act.nonce).map_or(Ok(act), |refusal| Err(refusal.into()))
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, FrontError> + Send + 'static,
-) -> Result<T, FrontError> {
-    spawn_blocking(work).await.map_err(anyhow::Error::from)?
 }
 
 /// One campaign, for a caller who has been found to have a right to it.

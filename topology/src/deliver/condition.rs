@@ -25,7 +25,7 @@ pub struct Condition {
     name: Name,
     plant: Arc<Plant>,
     shared: Arc<Shared>,
-    metrics: ProviderMetrics,
+    pub metrics: ProviderMetrics,
     complained_at: Option<Duration>,
 }
 
@@ -80,6 +80,12 @@ impl Condition {
         now: Millis,
     ) -> Option<Fate> {
         let clock = uptime();
+        if let Some(trace) = message.trace.filter(|_| attempted)
+            && let Some(tracer) = &self.plant.tracer
+            && let Some(channel) = self.plant.directory.channel(&self.name)
+        {
+            tracer.called((trace, &message.subject), (&self.name, channel), sent_at, &verdict);
+        }
         // An address that was turned down here says nothing of the provider.
         if attempted || !matches!(verdict, Verdict::Suspect(_)) {
             self.hear(&verdict, recipient, now, clock);

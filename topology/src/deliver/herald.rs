@@ -11,10 +11,10 @@ use bellwire_schemas::{Millis, Name, Rate, Signal};
 
 use super::link::{Link, Order};
 use crate::{
-    mirror::DOWN_FOR,
     plant::{Plant, uptime},
     route::READY_EVERY,
     runner::{Desk, IDLE},
+    signals::DOWN_FOR,
 };
 
 pub struct Herald {
@@ -85,8 +85,10 @@ impl Herald {
 
     fn outages(&mut self, desk: &mut Desk, now: Millis) {
         let partner = self.plant.directory.partner(&self.name);
-        let partner_is_up =
-            partner.is_some_and(|it| !self.plant.mirror.signals.read().is_down(it, now));
+        let partner_is_up = partner.is_some_and(|it| {
+            !self.plant.is_paused(it, None, None)
+                && !self.plant.mirror.signals.read().is_down(it, now)
+        });
         self.link.shared.partner_is_up.store(partner_is_up, Relaxed);
 
         let down = self.link.shared.is_down.load(Relaxed);

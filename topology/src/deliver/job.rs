@@ -106,6 +106,11 @@ impl Open {
         Ok(self.remaining == 0)
     }
 
+    /// Those who are left, unless they still count as unread.
+    pub fn begun_recipients(&self) -> usize {
+        if matches!(self.begun, Begun::Not { .. }) { 0 } else { self.remaining }
+    }
+
     /// Puts the recipients that are left into the state, unless they are safe where they are.
     pub fn save(&mut self, desk: &mut Desk) -> Result<()> {
         let position = desk.positions(self.partition)?[self.job.lane as usize];

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bellwire_processors::{Candidate, Category, Fate, ScopeCache, campaign::Gate};
-use bellwire_schemas::{Channel, Digest, Fault, Message, Millis, Reason, Recipient, Status};
+use bellwire_schemas::{Channel, Digest, Fault, Message, Millis, Name, Reason, Recipient, Status};
 
 use crate::plant::Plant;
 
@@ -12,13 +12,14 @@ const STALE_WAIT: Duration = Duration::from_millis(500);
 
 pub struct LastCheck {
     plant: Arc<Plant>,
+    provider: Name,
     channel: Channel,
     scopes: ScopeCache,
 }
 
 impl LastCheck {
-    pub fn new(plant: Arc<Plant>, channel: Channel) -> Self {
-        Self { plant, channel, scopes: ScopeCache::default() }
+    pub fn new(plant: Arc<Plant>, provider: Name, channel: Channel) -> Self {
+        Self { plant, provider, channel, scopes: ScopeCache::default() }
     }
 
     /// What stops the whole message. It is cheap, so it also clears a queue that cannot move.
@@ -42,7 +43,11 @@ impl LastCheck {
                 .filter(|at| *at <= now)
                 .map(|_| Fate::ended(Status::Failed, Reason::Timeout))
         };
-        stopped.or_else(expired).or_else(yielded)
+        let halted = || {
+            let (lane, service) = (message.subject.lane, &message.subject.service);
+            self.plant.is_paused(&self.provider, Some(lane), Some(service)).then_some(Fate::Halted)
+        };
+        stopped.or_else(expired).or_else(yielded).or_else(halted)
     }
 
     pub fn recipient(

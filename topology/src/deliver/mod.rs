@@ -7,6 +7,7 @@ mod job;
 mod last_check;
 mod line;
 mod link;
+mod meter;
 mod sender;
 mod settle;
 
@@ -21,6 +22,7 @@ use bellwire_connectors::{log::Bell, providers::Provider};
 use bellwire_processors::campaign::Gate;
 use bellwire_schemas::{Batch, Channel, Lane, Millis, Name, Signal, internal};
 
+pub use self::meter::Meter;
 use self::{
     herald::Herald,
     job::{Begun, Job, Open},
@@ -138,17 +140,22 @@ impl Deliver {
         Ok(sleep)
     }
 
-    /// A campaign's parked batches, if it is no longer paused or they can only expire.
+    /// Parked batches that are no longer paused, or whose campaign can only expire.
     fn resumed(&self, state: &State, lane: Lane, now: Millis) -> Option<Queue> {
         let (campaigns, rules) = (self.plant.mirror.campaigns.read(), &self.plant.rules());
         let can_move = |id| {
             campaigns.gate(id, now) != Gate::Shut
                 || campaigns.get(id).is_some_and(|it| it.has_expired(rules, now))
         };
-        let mut queues = state.queues().map(|(queue, _)| queue);
-        queues
-            .find(|queue| matches!(queue, Queue::Paused(its, id) if *its == lane && can_move(*id)))
-            .cloned()
+        let found = state.queues().find(|(queue, due)| match queue {
+            _ if *due > now => false,
+            Queue::Paused(its, id) => *its == lane && can_move(*id),
+            Queue::Halted(its, service) => {
+                *its == lane && !self.plant.is_paused(&self.name, Some(lane), Some(service))
+            }
+            _ => false,
+        });
+        found.map(|(queue, _)| queue.clone())
     }
 
     fn collect(&mut self, desk: &mut Desk) -> Result<()> {
@@ -202,6 +209,7 @@ impl Stage for Deliver {
             sleep = sleep.min(self.supply(desk, lane)?);
         }
         self.herald.pass_on(desk)?;
+        self.settlement.meter.tell(desk, &self.name);
         // Results do not ring: a wake-up for each would cost more than sending it.
         Ok(if self.open.is_empty() { sleep } else { sleep.min(COMMIT_EVERY / 4) })
     }
@@ -217,10 +225,14 @@ impl Stage for Deliver {
     fn flush(&mut self, desk: &mut Desk) -> Result<()> {
         self.collect(desk)?;
         self.settlement.flush(desk)?;
+        let mut begun = BTreeMap::<u32, [u64; 3]>::new();
         for open in self.open.values_mut() {
             open.save(desk)?;
+            begun.entry(open.partition).or_default()[open.job.lane as usize] +=
+                open.begun_recipients() as u64;
         }
         for (&partition, announced) in &mut self.announced {
+            desk.state(partition)?.count_begun(begun.remove(&partition).unwrap_or_default());
             let offsets: [u64; 3] = desk.positions(partition)?.try_into()?;
             if std::mem::replace(announced, offsets) != offsets {
                 desk.outbox.signal(&Signal::Progress {

@@ -52,7 +52,7 @@ pub fn spawn(
         channel,
         links: plant.links.clone(),
         lines: Lines::new(shared.clone(), stage.clone()),
-        last_check: LastCheck::new(plant.clone(), channel),
+        last_check: LastCheck::new(plant.clone(), name.clone(), channel),
         condition: Condition::new(plant, name, shared.clone()),
         lease_until: Duration::ZERO,
         warming: false,
@@ -314,6 +314,7 @@ impl Sender {
     }
 
     fn hand_in(&mut self) {
+        self.condition.metrics.in_flight.set(self.in_flight.len() as i64);
         if !self.results.is_empty() {
             // A job is let go under the lock, so whoever sees that can also see the result.
             let mut shared = self.shared.results.lock();

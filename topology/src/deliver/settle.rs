@@ -10,7 +10,7 @@ use bellwire_schemas::{
     SuppressionKind, Target, internal,
 };
 
-use super::{job::Open, link::Finished};
+use super::{Meter, job::Open, link::Finished};
 use crate::{
     callbacks::Acceptances,
     metrics::ProviderMetrics,
@@ -37,13 +37,15 @@ pub struct Settlement {
     marks: Provisional,
     acceptances: Option<Acceptances>,
     metrics: ProviderMetrics,
+    pub meter: Meter,
 }
 
 impl Settlement {
     pub fn new(plant: Arc<Plant>, provider: Name, channel: Channel) -> Self {
         let (metrics, marks) = (plant.metrics.provider(&provider), Provisional::default());
         let acceptances = Acceptances::of(&plant, &provider, channel);
-        Self { plant, provider, channel, onward: BTreeMap::new(), marks, acceptances, metrics }
+        let (onward, meter) = (BTreeMap::new(), Meter::new());
+        Self { plant, provider, channel, onward, marks, acceptances, metrics, meter }
     }
 
     pub fn record(&mut self, outbox: &mut Outbox, open: &Open, result: &Finished) {
@@ -67,6 +69,7 @@ impl Settlement {
                 Millis((due.0 / RETRY_GRAIN_MS + 1) * RETRY_GRAIN_MS),
             )
         };
+        let aside = |queue| Onward::Parked(queue, Millis(result.at.0 / 1000 * 1000));
         let again = || Recipient { attempts, ..recipient.clone() };
 
         let (outcome, onward) = match &result.fate {
@@ -119,7 +122,10 @@ impl Settlement {
             }
             Fate::Held { until } => (None, Some((retry(*until), again()))),
             Fate::Paused { campaign } => {
-                (None, Some((Onward::Parked(Queue::Paused(lane, *campaign), Millis(0)), again())))
+                (None, Some((aside(Queue::Paused(lane, *campaign)), again())))
+            }
+            Fate::Halted => {
+                (None, Some((aside(Queue::Halted(lane, message.subject.service.clone())), again())))
             }
             Fate::Diverted => {
                 self.metrics.diverted.inc();
@@ -129,6 +135,7 @@ impl Settlement {
 
         if let Some(outcome) = outcome {
             self.metrics.count(lane, outcome.status);
+            self.meter.count(outcome.status);
             outbox.report(&message.subject, outcome);
         }
         if let Some((onward, recipient)) = onward {
@@ -154,10 +161,11 @@ impl Settlement {
         for ((partition, onward), messages) in std::mem::take(&mut self.onward) {
             let mut batcher = Batcher::new(batch_size(self.plant.quota(&self.provider)));
             messages.into_iter().for_each(|message| batcher.push(message));
-            for batch in batcher.finish().iter().map(internal::encode) {
+            for batch in batcher.finish() {
+                let (recipients, batch) = (batch.recipients(), internal::encode(&batch));
                 match &onward {
                     Onward::Parked(queue, due) => {
-                        desk.state(partition)?.park(queue, *due, batch)?
+                        desk.state(partition)?.park(queue, *due, batch, recipients)?
                     }
                     Onward::Partner(lane) => {
                         let partner = self.plant.directory.partner(&self.provider);

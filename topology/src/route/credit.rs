@@ -63,7 +63,11 @@ impl Credit {
         let (signals, now) = (self.plant.mirror.signals.read(), Millis::now());
         let just_probed =
             self.probed_at.get(provider).is_some_and(|at| uptime() < *at + PROBE_EVERY);
-        if just_probed && signals.is_down(provider, now) && !signals.is_down(standby, now) {
+        if just_probed
+            && signals.is_down(provider, now)
+            && !signals.is_down(standby, now)
+            && !self.plant.is_paused(standby, None, None)
+        {
             standby
         } else {
             provider

@@ -41,7 +41,7 @@ pub fn gather(
             let state = desk.state(subject.home)?;
             // A campaign's chunk is the origin of many, and a watch is found by its origin.
             alone.plan.message.subject.origin.offset = state.serial();
-            state.park(&Queue::Digests, alone.closes_at, key.clone())?;
+            state.park(&Queue::Digests, alone.closes_at, key.clone(), 1)?;
             let waiting = outcome(Status::Deferred, Reason::Gathering);
             desk.outbox
                 .report(alone.subject(), Outcome { until: Some(alone.closes_at), ..waiting });

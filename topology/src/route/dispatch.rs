@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bellwire_processors::{
-    Batcher, Category, Gathering, Pick, Plan, Rules, ScopeCache, Selector, Timing, URGENT_PATIENCE,
-    Watched, Writer,
+    Batcher, Category, Gathering, Pick, Plan, Rules, ScopeCache, Timing, URGENT_PATIENCE, Watched,
+    Writer,
 };
 use bellwire_schemas::{
     Channel, Content, Lane, Message, Millis, Name, Outcome, Person, Reason, Recipient, Rejection,
@@ -112,13 +112,7 @@ impl Dispatcher {
     ) -> Result<()> {
         let &Context { plan, category, now, .. } = context;
         let (subject, directory) = (&plan.message.subject, &self.plant.directory);
-        let suppressions = self.plant.mirror.suppressions.read();
-        Selector { directory, suppressions: &suppressions, scopes: &mut self.scopes, now }.select(
-            plan,
-            &member.person,
-            &mut self.picks,
-        );
-        drop(suppressions);
+        self.plant.select((plan, &member.person), &mut self.scopes, now, &mut self.picks);
 
         let user = member.person.user.clone();
         let outcome =
@@ -281,10 +275,8 @@ impl Dispatcher {
     }
 
     fn can_reach(&mut self, &Context { plan, now, .. }: &Context, person: &Person) -> bool {
-        let (directory, mut picks) = (&self.plant.directory, Vec::new());
-        let suppressions = &self.plant.mirror.suppressions.read();
-        Selector { directory, suppressions, scopes: &mut self.scopes, now }
-            .select(plan, person, &mut picks);
+        let mut picks = Vec::new();
+        self.plant.select((plan, person), &mut self.scopes, now, &mut picks);
         picks.iter().any(|pick| pick.blocked.is_none())
     }
 
@@ -313,7 +305,7 @@ impl Dispatcher {
         }
 
         let mut free_slots = Vec::new();
-        for (name, cap) in rules.caps() {
+        for (name, cap) in rules.caps().iter().filter(|_| !plan.counted) {
             let Some(channel) = channels.clone().find(|it| cap.covers(&subject.category, *it))
             else {
                 continue;

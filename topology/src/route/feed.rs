@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use bellwire_connectors::log::{Bell, Isolation, Reader};
+use bellwire_connectors::log::{Bell, Isolation, Prefetch, Reader};
 use bellwire_processors::campaign::Campaign;
 use bellwire_schemas::{
     Millis, Name, Signal,
@@ -137,11 +137,14 @@ impl Feeder {
             let (offset, seat) = desk.state(partition)?.load(&key(id))?.unwrap_or((span.start, 0));
             let cursor = Cursor { offset, seat, end: span.end, at_hand: VecDeque::new(), fed: 0 };
             if !cursor.is_done() {
-                let reader = match &mut run.reader {
-                    Some(reader) => reader,
-                    none => none
-                        .insert(self.plant.log.reader(Isolation::Uncommitted, self.bell.clone())?),
-                };
+                let reader =
+                    match &mut run.reader {
+                        Some(reader) => reader,
+                        none => none.insert(self.plant.log.reader(
+                            (Isolation::Uncommitted, Prefetch::Little),
+                            self.bell.clone(),
+                        )?),
+                    };
                 reader.follow(topic, partition, offset)?;
             }
             run.cursors.insert(partition, cursor);

@@ -18,15 +18,11 @@ pub struct Inputs {
 impl Inputs {
     pub fn of(group: RouteGroup, topics: &Topics) -> (Self, Vec<Topic>) {
         let lanes = Lane::ALL.into_iter().filter(|lane| RouteGroup::of(*lane) == group);
-        let shared =
-            lanes.clone().map(|lane| ((Source::Send(lane), None), &topics.send[lane as usize]));
-        let own = topics.own_send.iter().flat_map(|(service, by_lane)| {
-            lanes.clone().map(|lane| {
-                ((Source::OwnSend(lane), Some(service.clone())), &by_lane[lane as usize])
-            })
+        let own = topics.sends().filter(|(_, source, _)| {
+            matches!(source, Source::Send(it) | Source::OwnSend(it) if RouteGroup::of(*it) == group)
         });
         let (sends, mut all): (Vec<_>, Vec<_>) =
-            shared.chain(own).map(|(input, topic)| (input, topic.clone())).unzip();
+            own.map(|(topic, source, owner)| ((source, owner.cloned()), topic.clone())).unzip();
         let forwarded = all.len();
         all.push(topics.forward[group as usize].clone());
         all.extend(lanes.map(|lane| topics.outcomes[lane as usize].clone()));

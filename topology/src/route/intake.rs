@@ -1,14 +1,17 @@
 //! One request's way through route.
 
 use anyhow::Result;
-use bellwire_connectors::log::{Position, Record};
+use bellwire_connectors::{
+    log::{Position, Record},
+    telemetry::TRACEPARENT,
+};
 use bellwire_processors::{Admitted, Arrival, Rules, admit};
 use bellwire_schemas::{
     LONGEST_NAME, Millis, Name, Origin, Outcome, Reason, Rejection, SendRequest, Source, Status,
     Subject, campaign::Member, internal,
 };
 
-use super::{Route, lookup};
+use super::{Forwarded, Route, lookup};
 use crate::{
     decode::{Claim, Decoded},
     runner::{Desk, Queue},
@@ -37,17 +40,21 @@ impl Route {
             Decoded::Rejected(rejection) => Err(rejection),
             Decoded::AwaitsSchema(id) => {
                 let entry = internal::encode(&(origin, &owner, &record));
-                return desk.state(origin.partition)?.park(&Queue::Schema(id), Millis(0), entry);
+                return desk.state(origin.partition)?.park(&Queue::Schema(id), Millis(0), entry, 1);
             }
         };
         match admitted {
-            Ok(request) => {
+            Ok(mut request) => {
+                if let Some(tracer) = &self.plant.tracer {
+                    let message = &mut request.plan.message;
+                    message.trace = tracer.routed(record.header(TRACEPARENT), &message.subject);
+                }
                 let Subject { lane, home, .. } = *request.subject();
                 let owner = (RouteGroup::of(lane), home);
                 if owner == (self.group, origin.partition) {
                     return self.take_request(desk, request, now);
                 }
-                self.forwards.entry(owner).or_default().push(request);
+                self.forwards.entry(owner).or_default().push(Forwarded::Request(request));
             }
             Err(rejection) => self.reject(desk, (arrival, owner), record, &rejection, now),
         }
@@ -125,7 +132,12 @@ impl Route {
             report(desk, Status::Duplicate, None);
         } else if due > now {
             report(desk, Status::Deferred, Some(Reason::Scheduled));
-            desk.state(subject.home)?.park(&Queue::Scheduled, due, internal::encode(&request))?;
+            desk.state(subject.home)?.park(
+                &Queue::Scheduled,
+                due,
+                internal::encode(&request),
+                1,
+            )?;
         } else {
             self.send(desk, request, now)?;
         }
@@ -152,7 +164,7 @@ impl Route {
 }
 
 /// Any producer can write any service's name. A service with its own topics is believed only there.
-fn vouch(
+pub fn vouch(
     mut request: SendRequest,
     owner: Option<&Name>,
     rules: &Rules,

@@ -60,7 +60,7 @@ pub fn park(desk: &mut Desk, request: &Admitted, now: Millis) -> Result<()> {
             (Queue::Lookup(subject.lane, subject.service.clone()), request.plan.message.expires_at)
         }
     };
-    desk.state(subject.home)?.park(&queue, due, internal::encode(request))
+    desk.state(subject.home)?.park(&queue, due, internal::encode(request), 1)
 }
 
 impl Route {

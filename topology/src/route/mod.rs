@@ -6,6 +6,7 @@ mod credit;
 mod digests;
 mod dispatch;
 mod feed;
+mod forward;
 mod inputs;
 mod intake;
 mod lookup;
@@ -18,12 +19,12 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use bellwire_connectors::log::{Bell, Record};
-use bellwire_processors::{Admitted, runs};
+use bellwire_processors::runs;
 use bellwire_schemas::{Batch, Millis, Origin, internal};
 use foldhash::HashMap;
 
-pub use self::feed::READY_EVERY;
 use self::{dispatch::Dispatcher, feed::Feeder, inputs::Inputs, lookup::Lookups, release::Release};
+pub use self::{feed::READY_EVERY, forward::Forwarded, intake::vouch};
 use crate::{
     decode::{Decoder, WriterSchemas},
     plant::Plant,
@@ -79,7 +80,7 @@ struct Route {
     /// Campaigns' people since the last commit.
     fed: usize,
     feed_before_commit: usize,
-    forwards: HashMap<(RouteGroup, u32), Vec<Admitted>>,
+    forwards: HashMap<(RouteGroup, u32), Vec<Forwarded>>,
     release: Release,
 }
 
@@ -115,8 +116,8 @@ impl Route {
         for record in desk.consume(partition, forwarded, 4)? {
             found = true;
             desk.outbox.expect(record.1.bytes().len());
-            for request in desk.decode::<Vec<Admitted>>(partition, forwarded, record)? {
-                self.take_request(desk, request, now)?;
+            for work in desk.decode::<Vec<Forwarded>>(partition, forwarded, record)? {
+                self.take_forwarded(desk, work, now)?;
             }
         }
         Ok(found)
@@ -184,7 +185,7 @@ impl Stage for Route {
 
     fn flush(&mut self, desk: &mut Desk) -> Result<()> {
         for ((group, partition), requests) in self.forwards.drain() {
-            for requests in runs(&requests, Batch::MOST_BYTES, Admitted::size) {
+            for requests in runs(&requests, Batch::MOST_BYTES, Forwarded::size) {
                 let record = Record::new(None, Some(internal::encode(requests)));
                 desk.outbox.push(&self.plant.topics.forward[group as usize], partition, record);
             }

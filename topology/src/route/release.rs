@@ -81,6 +81,7 @@ impl Release {
     /// How long until the flow may release a batch. New credit and commands ring the bell.
     pub fn wait(&self, flow: &Flow, share: f64, now: Millis) -> Duration {
         if self.gate(flow, now) == Gate::Shut
+            || self.plant.is_paused(&flow.provider, Some(flow.lane), Some(&flow.service))
             || share == 0.0
             || !self.credit.allows(&flow.provider, flow.lane, share)
         {
@@ -134,7 +135,7 @@ impl Release {
                 let last_expiry = batch.messages.iter().map(|message| message.expires_at.0).max();
                 bytes.extend(last_expiry.unwrap_or(0).to_le_bytes());
                 bytes.extend((recipients as u16).to_le_bytes());
-                state.park(&queue, due.max(now), bytes)?;
+                state.park(&queue, due.max(now), bytes, recipients)?;
             }
         }
         Ok(())

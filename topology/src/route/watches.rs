@@ -65,7 +65,7 @@ impl Watches {
         for ((partition, key), mut watch) in std::mem::take(&mut self.changed) {
             let state = desk.state(partition)?;
             if let Some(alarm) = watch.new_alarm() {
-                state.park(&Queue::Watches, alarm, key.clone())?;
+                state.park(&Queue::Watches, alarm, key.clone(), 0)?;
             }
             state.set(key, (!watch.is_empty()).then(|| internal::encode(&watch)))?;
         }

@@ -1,17 +1,14 @@
 //! What a stage works with between commits: its partitions, their state, and the outbox.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result};
 use bellwire_connectors::log::{Member, Outgoing, Position, Record, Topic};
-use bellwire_schemas::{Rejection, internal};
+use bellwire_schemas::{Rejection, Signal, internal};
 use serde::de::DeserializeOwned;
 
 use super::{Layout, Outbox, Space, State};
-use crate::{
-    plant::uptime,
-    topics::{self, Topics},
-};
+use crate::{plant::uptime, topics};
 
 /// Also in a live group, the offsets of all but the first input expire unless they are renewed.
 const COMMIT_AT_LEAST_EVERY: Duration = Duration::from_secs(600);
@@ -76,9 +73,8 @@ pub struct Desk {
 }
 
 impl Desk {
-    pub(super) fn new(member: Box<dyn Member>, layout: Layout, topics: Arc<Topics>) -> Self {
-        let (outbox, partitions) = (Outbox::new(topics), BTreeMap::new());
-        Self { outbox, layout, partitions, member, commit_wanted: false, turn: 0 }
+    pub(super) fn new(member: Box<dyn Member>, layout: Layout, outbox: Outbox) -> Self {
+        Self { outbox, layout, partitions: BTreeMap::new(), member, commit_wanted: false, turn: 0 }
     }
 
     /// The partitions to take work from. The order turns, so that none is always last.
@@ -215,12 +211,19 @@ impl Desk {
     pub(super) fn is_dirty(&self) -> bool {
         self.commit_wanted
             || !self.outbox.is_empty()
-            || self.partitions.values().any(Partition::is_dirty)
+            || self.partitions.values().any(|it| it.is_dirty() || it.state.census.is_due())
     }
 
     /// `None` if no partition is owned, when there is nothing to commit either.
     pub(super) fn seal(&mut self) -> Result<Option<Commit>> {
         self.commit_wanted = false;
+        for (&partition, owned) in &mut self.partitions {
+            if let Some(piles) = owned.state.take_news(owned.leaving) {
+                let group = self.layout.group.as_str().into();
+                self.outbox.signal(&Signal::Waiting { group, partition, piles });
+                owned.moved = true;
+            }
+        }
         let mut outputs = self.outbox.take();
         let (mut positions, mut changelog_ends) = (Vec::new(), Vec::new());
         let topic = topics::changelog(&self.layout.group);

@@ -1,6 +1,7 @@
 //! The stage runner. It owns a group's partitions, lends a stage their records and state, and
 //! commits outputs, state and positions in one transaction.
 
+mod census;
 mod desk;
 mod outbox;
 mod restore;
@@ -144,9 +145,10 @@ struct Runner<S> {
 impl<S: Stage> Runner<S> {
     fn join(plant: &Arc<Plant>, layout: &Layout, bell: &Bell, stage: S) -> Result<Self> {
         let member = plant.log.join(&layout.group, &layout.inputs, bell.clone())?;
+        let outbox = Outbox::new(plant.topics.clone(), plant.metrics.dead_letters(&layout.group));
         Ok(Self {
             stage,
-            desk: Desk::new(member, layout.clone(), plant.topics.clone()),
+            desk: Desk::new(member, layout.clone(), outbox),
             restorer: Restorer::new(plant.clone(), layout.clone(), bell.clone()),
             bell: bell.clone(),
             assigned_once: false,

@@ -8,6 +8,7 @@ use bellwire_schemas::{
     Batch, Digest, Lane, Millis, Outcome, Reason, Rejection, Report, Signal, Subject, Suppression,
     SuppressionKind, internal,
 };
+use prometheus_client::metrics::counter::Counter;
 
 use crate::topics::Topics;
 
@@ -22,11 +23,12 @@ pub struct Outbox {
     /// By lane and home partition.
     reports: BTreeMap<(Lane, u32), Vec<Report>>,
     bytes: usize,
+    dead_letters: Counter,
 }
 
 impl Outbox {
-    pub(super) fn new(topics: Arc<Topics>) -> Self {
-        Self { topics, records: Vec::new(), reports: BTreeMap::new(), bytes: 0 }
+    pub(super) fn new(topics: Arc<Topics>, dead_letters: Counter) -> Self {
+        Self { topics, records: Vec::new(), reports: BTreeMap::new(), bytes: 0, dead_letters }
     }
 
     /// Gives the record's place among the offsets of the commit.
@@ -82,6 +84,7 @@ impl Outbox {
         header("topic", from.topic.to_string());
         header("partition", from.partition.to_string());
         header("offset", from.offset.to_string());
+        header("timestamp", original.timestamp.0.to_string());
         // A record that compressed well can be larger than any that a broker takes back.
         for bytes in [&mut record.key, &mut record.value].into_iter().flatten() {
             if bytes.len() > LARGEST_DEAD_LETTER {
@@ -89,6 +92,7 @@ impl Outbox {
                 bytes.truncate(LARGEST_DEAD_LETTER);
             }
         }
+        self.dead_letters.inc();
         self.push(&self.topics.dead.clone(), 0, record);
     }
 

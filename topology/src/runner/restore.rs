@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use bellwire_connectors::{
-    log::{Bell, Isolation, Position, Reader, TOMBSTONES_KEPT, Topic},
+    log::{Bell, Isolation, Position, Prefetch, Reader, TOMBSTONES_KEPT, Topic},
     state::StateFile,
 };
 use bellwire_schemas::Millis;
@@ -58,9 +58,11 @@ impl Restorer {
             if following {
                 let reader = match &mut self.reader {
                     Some(reader) => reader,
-                    none => {
-                        none.insert(self.plant.log.reader(Isolation::Committed, self.bell.clone())?)
-                    }
+                    none => none.insert(
+                        self.plant
+                            .log
+                            .reader((Isolation::Committed, Prefetch::Little), self.bell.clone())?,
+                    ),
                 };
                 reader.follow(&self.changelog, number, reached)?;
             }
@@ -119,14 +121,11 @@ impl Restorer {
         let complete = self.remove(|_, partition| partition.reached >= partition.end)?;
         (complete.into_iter())
             .map(|(number, it)| {
-                Ok((
-                    number,
-                    Partition::new(
-                        State::new(it.file, it.reached)?,
-                        it.positions,
-                        &self.layout.inputs,
-                    )?,
-                ))
+                let mut state = State::new(it.file, it.reached)?;
+                let signals = self.plant.mirror.signals.read();
+                let told = signals.waiting.get(&(self.layout.group.as_str().into(), number));
+                state.census.has_news = state.piles() != told.map_or(&[][..], Vec::as_slice);
+                Ok((number, Partition::new(state, it.positions, &self.layout.inputs)?))
             })
             .collect()
     }

@@ -11,7 +11,7 @@ use bellwire_connectors::{
 use bellwire_schemas::{Digest, Millis, internal};
 use serde::de::DeserializeOwned;
 
-use super::Queue;
+use super::{Queue, census::Census};
 use crate::plant::uptime;
 
 const SAVE_EVERY: Duration = Duration::from_secs(20);
@@ -35,6 +35,7 @@ pub enum Space {
     Positions = b'i',
     /// A person's events, until their digest closes.
     Digest = b'g',
+    Census = b'n',
 }
 
 impl Space {
@@ -55,6 +56,7 @@ pub struct State {
     pub(super) sightings: Vec<(Digest, Millis)>,
     /// When each queue's first entry is due.
     pub(super) heads: BTreeMap<Queue, Millis>,
+    pub(super) census: Census,
     serial: u64,
     logged_to: u64,
     saved_at: Duration,
@@ -68,12 +70,14 @@ impl State {
             changes: BTreeMap::new(),
             sightings: Vec::new(),
             heads: BTreeMap::new(),
+            census: Census::default(),
             // Random, so that no earlier owner's keys are met again.
             serial: fastrand::u64(..) >> 1,
             logged_to,
             saved_at: uptime(),
         };
         state.find_heads()?;
+        state.load_census()?;
         Ok(state)
     }
 
@@ -116,6 +120,7 @@ impl State {
 
     pub(super) fn take_changes(&mut self) -> Result<impl Iterator<Item = Record> + use<>> {
         self.log_sightings(Millis::now())?;
+        self.save_census()?;
         Ok(std::mem::take(&mut self.changes)
             .into_iter()
             .map(|(key, value)| Record::new(Some(key), value)))

@@ -1,4 +1,4 @@
-//! The one table of waiting work: `(queue, due, serial) → entry`, in partition state.
+//! The one table of waiting work: `(queue, due, serial, count) → entry`, in partition state.
 
 use anyhow::{Context, Result};
 use bellwire_schemas::{Lane, Millis, Name, Subject, internal};
@@ -30,6 +30,8 @@ pub enum Queue {
     Digests,
     /// Callbacks, until the store is asked again for the messages that they name.
     Unmatched,
+    /// A service's batches that had been released when an operator paused their way.
+    Halted(Lane, Name),
 }
 
 /// Traffic that waits in one line, and takes turns with other lines.
@@ -49,8 +51,8 @@ impl Flow {
     }
 }
 
-/// The due time and the serial.
-const SUFFIX: usize = 16;
+/// The due time, the serial and the count.
+const SUFFIX: usize = 18;
 
 impl Queue {
     fn prefix(&self) -> Vec<u8> {
@@ -58,17 +60,23 @@ impl Queue {
     }
 }
 
-fn split(key: &[u8]) -> Result<(&[u8], Millis)> {
-    let (prefix, suffix) =
+fn split(key: &[u8]) -> Result<(&[u8], Millis, u16)> {
+    let (prefix, &[ref order @ .., high, low]) =
         key.split_last_chunk::<SUFFIX>().context("a waiting key is cut short")?;
-    Ok((prefix, Millis((u128::from_be_bytes(*suffix) >> 64) as i64)))
+    Ok((
+        prefix,
+        Millis((u128::from_be_bytes(*order) >> 64) as i64),
+        u16::from_be_bytes([high, low]),
+    ))
 }
 
 impl State {
-    pub fn park(&mut self, queue: &Queue, due: Millis, entry: Vec<u8>) -> Result<()> {
-        let due = due.max(Millis(0));
-        let key =
-            [&queue.prefix(), &due.0.to_be_bytes()[..], &self.serial().to_be_bytes()].concat();
+    /// The entry stands for `count` notifications.
+    pub fn park(&mut self, queue: &Queue, due: Millis, entry: Vec<u8>, count: usize) -> Result<()> {
+        let (due, count) = (due.max(Millis(0)), u16::try_from(count).unwrap_or(u16::MAX));
+        let order = [due.0.to_be_bytes(), self.serial().to_be_bytes()];
+        let key = [&queue.prefix(), order.as_flattened(), &count.to_be_bytes()].concat();
+        self.census.change(queue, count.into());
         match self.heads.get_mut(queue) {
             Some(head) => *head = due.min(*head),
             None => drop(self.heads.insert(queue.clone(), due)),
@@ -107,6 +115,7 @@ impl State {
     /// Removes an entry from anywhere in the queue, if it is still there.
     pub fn withdraw(&mut self, queue: &Queue, key: Vec<u8>) -> Result<Option<Vec<u8>>> {
         let (Some(entry), prefix) = (self.get(&key)?, queue.prefix()) else { return Ok(None) };
+        self.census.change(queue, -i64::from(split(&key)?.2));
         self.set(key, None)?;
         match self.file.next_key(&prefix, &prefix)? {
             Some(first) => self.heads.insert(queue.clone(), split(&first)?.1),
@@ -119,7 +128,7 @@ impl State {
         let space = Space::Waiting.key(&[]);
         let mut after = space.clone();
         while let Some(key) = self.file.next_key(&space, &after)? {
-            let (prefix, due) = split(&key)?;
+            let (prefix, due, _) = split(&key)?;
             self.heads.insert(internal::decode(&prefix[space.len()..])?, due);
             after = [prefix, &[0xff; SUFFIX]].concat();
         }
@@ -140,11 +149,13 @@ mod tests {
         for (queue, due, entry) in
             [(&retry, 30, 3), (&retry, 10, 1), (&Queue::Scheduled, 5, 9), (&retry, 10, 2)]
         {
-            state.park(queue, Millis(due), vec![entry]).unwrap();
+            state.park(queue, Millis(due), vec![entry], entry.into()).unwrap();
         }
+        state.save_census().unwrap();
         let mut state = State::new(state.file, 0).unwrap();
         let due = std::iter::from_fn(|| state.unpark(&retry, Millis(20)).unwrap());
         assert_eq!(due.collect::<Vec<_>>(), [[1], [2]]);
         assert!(state.queues().eq([(&Queue::Scheduled, Millis(5)), (&retry, Millis(30))]));
+        assert!(state.piles().iter().map(|pile| pile.count).eq([9, 3]));
     }
 }

@@ -17,8 +17,15 @@ use bellwire_topology::{ArmOptions, CampaignHandle};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use utoipa::{OpenApi, ToSchema};
 
-use super::{Routes, Signed, find};
-use crate::{Api, auth::Caller, body, limits::SMALL_BODY, params::Path, problem::Problem};
+use super::{Routes, find};
+use crate::{
+    Api,
+    auth::{Caller, Signed},
+    body,
+    limits::SMALL_BODY,
+    params::Path,
+    problem::Problem,
+};
 
 #[derive(OpenApi)]
 #[openapi(paths(arm, disarm, fire, pause, resume, cancel, pace, test))]

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{find, seats};
+use super::find;
 use crate::{
     Api,
     auth::Caller,
@@ -49,7 +49,7 @@ pub async fn export(
     Path(name): Path<String>,
     Query(selection): Query<Selection>,
 ) -> Result<impl IntoResponse, Problem> {
-    let (campaign, seats) = (find(&api, &caller, &name, None).await?, seats(&api, &caller)?);
+    let (campaign, seats) = (find(&api, &caller, &name, None).await?, caller.seats(&api)?);
     let report = campaign.view()?.audience.unwrap_or_default();
     if report.from_contacts > 0 {
         // Or staging a list of user ids would be a way to read the book.

@@ -7,16 +7,15 @@ mod upload;
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode, routing::get};
-use bellwire_schemas::{Name, Rejection, campaign::CampaignView, check_name};
+use bellwire_schemas::campaign::CampaignView;
 use bellwire_topology::CampaignHandle;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use utoipa::{IntoParams, OpenApi, ToSchema, openapi};
 
 use super::Routes;
 use crate::{
     Api,
-    auth::Caller,
+    auth::{Caller, Signed},
     params::{Path, Query},
     problem::Problem,
 };
@@ -40,43 +39,16 @@ pub fn routes() -> Routes {
         .route("/v1/campaigns/{name}/export", get(export::export))
 }
 
-#[derive(Deserialize, IntoParams, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Signed {
-    /// The person who is acting, for the record.
-    by: Option<String>,
-}
-
-/// The key is always named, since anyone can claim to be anyone.
-fn actor(caller: &Caller, by: Option<String>) -> Result<Name, Rejection> {
-    let key = caller.name();
-    match by.as_deref().map(str::trim).filter(|by| !by.is_empty()) {
-        Some(by) => check_name("by", by).map(|()| format!("{by} ({key})").into()),
-        None => Ok(key.into()),
-    }
-}
-
 async fn find(
     api: &Api,
     caller: &Caller,
     name: &str,
     by: Option<String>,
 ) -> Result<CampaignHandle, Problem> {
-    let found = api.front.campaign(name, caller.service.as_deref(), actor(caller, by)?).await?;
+    let found = api.front.campaign(name, caller.service.as_deref(), caller.actor(by)?).await?;
     found.ok_or_else(|| {
         Problem::new(StatusCode::NOT_FOUND, "there is no campaign of that name for this key")
     })
-}
-
-/// Held for as long as a staging or an export lasts.
-fn seats(api: &Api, caller: &Caller) -> Result<[OwnedSemaphorePermit; 2], Problem> {
-    let seat = |seats: &Arc<Semaphore>, whose: &str| {
-        seats.clone().try_acquire_owned().map_err(|_| {
-            Problem::unavailable(format_args!("{whose} has too many stagings and exports open"))
-        })
-    };
-    Ok([seat(&caller.transfers, "this key")?, seat(&api.transfers, "this server")?])
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -25,10 +25,9 @@ use tokio::{
 };
 use tokio_util::io::StreamReader;
 
-use super::{Signed, actor, seats};
 use crate::{
     Api,
-    auth::Caller,
+    auth::{Caller, Signed},
     params::{Path, Query},
     problem::Problem,
 };
@@ -54,7 +53,7 @@ pub async fn create(
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<CampaignView>), Problem> {
-    let (by, seats) = (actor(&caller, by)?, seats(&api, &caller)?);
+    let (by, seats) = (caller.actor(by)?, caller.seats(&api)?);
     let framed = headers.get(CONTENT_TYPE).is_some_and(|it| it == Upload::MEDIA_TYPE);
     let mut incoming = Incoming::new(body, framed, api.limits.idle_timeout);
     let mut spec = incoming.spec().await?;

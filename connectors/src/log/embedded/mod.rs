@@ -25,7 +25,7 @@ use self::{
     reader::{EmbeddedMember, EmbeddedReader},
     writer::{Write, Writer},
 };
-use super::{Bell, Isolation, Log, Member, Outgoing, Reader, Topic, TopicSpec};
+use super::{Bell, Isolation, Log, Member, Outgoing, Prefetch, Reader, Topic, TopicSpec, Unread};
 
 const FORMAT: u32 = 1;
 
@@ -60,6 +60,15 @@ struct Shared {
 impl Shared {
     fn topic(&self, name: &Topic) -> Result<Arc<TopicState>> {
         self.topics.read().get(name).cloned().with_context(|| format!("there is no topic {name}"))
+    }
+
+    fn position(&self, connection: &Connection, group: &str, topic: &Topic) -> Result<u64> {
+        let offset: i64 = connection.query_row(
+            "SELECT coalesce(max(next_offset), 0) FROM positions WHERE topic = ? AND consumer = ?",
+            params![self.topic(topic)?.id, group],
+            |row| row.get(0),
+        )?;
+        Ok(offset as u64)
     }
 }
 
@@ -136,7 +145,16 @@ impl Log for EmbeddedLog {
         Ok(last_older as u64)
     }
 
-    fn reader(&self, _: Isolation, bell: Bell) -> Result<Box<dyn Reader>> {
+    fn unread(&self, group: &str, topics: &[Topic], _partitions: u32) -> Result<Vec<Unread>> {
+        let connection = connect(&self.0.path)?;
+        let each = topics.iter().map(|topic| {
+            let offsets = self.0.position(&connection, group, topic)?..self.bounds(topic, 0)?.end;
+            Ok(Unread { topic: topic.clone(), partition: 0, offsets })
+        });
+        each.collect()
+    }
+
+    fn reader(&self, _: (Isolation, Prefetch), bell: Bell) -> Result<Box<dyn Reader>> {
         Ok(Box::new(EmbeddedReader::new(self.0.clone(), bell)?))
     }
 

@@ -111,13 +111,9 @@ impl EmbeddedMember {
     pub(super) fn join(mut reader: EmbeddedReader, group: &str, inputs: &[Topic]) -> Result<Self> {
         let mut positions = Vec::new();
         for topic in inputs {
-            let offset: i64 = reader.connection.query_row(
-                "SELECT coalesce(max(next_offset), 0) FROM positions WHERE topic = ? AND consumer = ?",
-                params![reader.log.topic(topic)?.id, group],
-                |row| row.get(0),
-            )?;
-            reader.follow(topic, 0, offset as u64)?;
-            positions.push(Position { topic: topic.clone(), partition: 0, offset: offset as u64 });
+            let offset = reader.log.position(&reader.connection, group, topic)?;
+            reader.follow(topic, 0, offset)?;
+            positions.push(Position { topic: topic.clone(), partition: 0, offset });
         }
         Ok(Self { reader, group: group.to_owned(), unannounced: Some(positions) })
     }

@@ -9,6 +9,8 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use bellwire_schemas::Millis;
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use rdkafka::{
     Offset, TopicPartitionList,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
@@ -19,21 +21,28 @@ use rdkafka::{
 };
 
 use super::{KafkaSettings, PATIENCE};
-use crate::log::{TOMBSTONES_KEPT, Topic, TopicSpec};
+use crate::log::{TOMBSTONES_KEPT, Topic, TopicSpec, Unread};
 
 pub(super) const LARGEST_RECORD: &str = "8388608";
 
+const INSPECTING: [(&str, &str); 3] = [
+    ("isolation.level", "read_uncommitted"),
+    ("allow.auto.create.topics", "false"),
+    ("enable.auto.commit", "false"),
+];
+
 pub(super) struct Admin {
     inspector: BaseConsumer,
+    /// A client can ask only for its own group's offsets.
+    by_group: Mutex<HashMap<String, BaseConsumer>>,
     settings: Arc<KafkaSettings>,
 }
 
 impl Admin {
     pub(super) fn new(settings: &Arc<KafkaSettings>) -> Result<Self> {
-        let required =
-            [("isolation.level", "read_uncommitted"), ("allow.auto.create.topics", "false")];
         Ok(Self {
-            inspector: settings.client(&[], &required).create()?,
+            inspector: settings.client(&[], &INSPECTING).create()?,
+            by_group: Mutex::default(),
             settings: settings.clone(),
         })
     }
@@ -68,6 +77,47 @@ impl Admin {
             Some(Offset::Offset(offset)) => offset as u64,
             _ => end,
         })
+    }
+
+    pub(super) fn unread(
+        &self,
+        group: &str,
+        topics: &[Topic],
+        partitions: u32,
+    ) -> Result<Vec<Unread>> {
+        let all = || topics.iter().flat_map(|topic| (0..partitions).map(move |it| (topic, it)));
+        let list = |offset| {
+            let mut list = TopicPartitionList::new();
+            for (topic, partition) in all() {
+                let name = self.settings.full_name(topic);
+                list.add_partition_offset(&name, partition as i32, offset)?;
+            }
+            anyhow::Ok(list)
+        };
+        let mut clients = self.by_group.lock();
+        if !clients.contains_key(group) {
+            let mut config = self.settings.client(&[], &INSPECTING);
+            let client = config.set("group.id", self.settings.full_name(group)).create()?;
+            clients.insert(group.into(), client);
+        }
+        // Errors pile up in a client that is never served.
+        while clients[group].poll(Duration::ZERO).is_some() {}
+        let answers = [
+            clients[group].committed_offsets(list(Offset::Invalid)?, PATIENCE)?,
+            self.inspector.offsets_for_times(list(Offset::Beginning)?, PATIENCE)?,
+            self.inspector.offsets_for_times(list(Offset::End)?, PATIENCE)?,
+        ];
+        let each = all().map(|(topic, partition)| {
+            let name = self.settings.full_name(topic);
+            let [committed, start, end] = answers.each_ref().map(|answer| {
+                let entry = answer.find_partition(&name, partition as i32);
+                let entry = entry.context("no offset came")?;
+                entry.error().with_context(|| format!("reading the offsets of {name}"))?;
+                anyhow::Ok(if let Offset::Offset(it) = entry.offset() { it as u64 } else { 0 })
+            });
+            Ok(Unread { topic: topic.clone(), partition, offsets: committed?.max(start?)..end? })
+        });
+        each.collect()
     }
 
     pub(super) fn create(&self, topics: &[TopicSpec]) -> Result<Vec<u32>> {

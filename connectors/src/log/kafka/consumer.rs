@@ -18,13 +18,13 @@ use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer, ConsumerContext, base_consumer::PartitionQueue},
     error::{KafkaError, RDKafkaErrorCode},
-    message::{BorrowedMessage, Headers},
+    message::BorrowedMessage,
     topic_partition_list::TopicPartitionListElem,
     types::RDKafkaRespErr,
 };
 
-use super::KafkaSettings;
-use crate::log::{Bell, Isolation, Position, READ_BYTES, Reader, Record, Source, Topic};
+use super::{KafkaSettings, headers};
+use crate::log::{Bell, Isolation, Position, Prefetch, READ_BYTES, Reader, Record, Source, Topic};
 
 pub(super) enum Rebalance {
     Assign(Vec<u32>),
@@ -89,18 +89,19 @@ pub(super) struct Streams {
     pub(super) consumer: Arc<BaseConsumer<Deferring>>,
     settings: Arc<KafkaSettings>,
     bell: Bell,
-    /// The client panics on a header name that is not UTF-8, and any producer can send one. So
-    /// groups, which read what others write, get no headers.
-    pub(super) with_headers: bool,
 }
 
 impl Streams {
     pub(super) fn new(
         settings: &Arc<KafkaSettings>,
         group: &str,
-        isolation: Isolation,
+        (isolation, prefetch): (Isolation, Prefetch),
         bell: Bell,
     ) -> Result<Self> {
+        let (queued_kilobytes, fetched_bytes) = match prefetch {
+            Prefetch::Little => ("192", "131072"),
+            Prefetch::Much => ("8192", "2097152"),
+        };
         let tuning = [
             ("session.timeout.ms", "6000"),
             ("heartbeat.interval.ms", "1000"),
@@ -109,8 +110,8 @@ impl Streams {
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
             // For each partition.
-            ("queued.max.messages.kbytes", "192"),
-            ("max.partition.fetch.bytes", "131072"),
+            ("queued.max.messages.kbytes", queued_kilobytes),
+            ("max.partition.fetch.bytes", fetched_bytes),
             ("fetch.max.bytes", "16777216"),
         ];
         let isolation = match isolation {
@@ -133,7 +134,7 @@ impl Streams {
         let ringer = bell.clone();
         consumer.set_nonempty_callback(move || ringer.ring());
         let (consumer, settings) = (Arc::new(consumer), settings.clone());
-        Ok(Self { streams: HashMap::default(), consumer, settings, bell, with_headers: true })
+        Ok(Self { streams: HashMap::default(), consumer, settings, bell })
     }
 
     /// Serves the client's own events, and gives the next rebalance to answer.
@@ -215,16 +216,12 @@ fn survive(error: KafkaError) -> Result<()> {
     }
 }
 
-fn to_record(message: &BorrowedMessage, with_headers: bool) -> Record {
-    let headers = with_headers.then(|| message.headers()).flatten();
-    let headers = headers.into_iter().flat_map(Headers::iter);
+fn to_record(message: &BorrowedMessage) -> Record {
     Record {
         timestamp: message.timestamp().to_millis().map_or_else(Millis::now, Millis),
         key: message.key().map(<[u8]>::to_vec),
         value: message.payload().map(<[u8]>::to_vec),
-        headers: headers
-            .map(|it| (it.key.to_owned(), it.value.unwrap_or_default().to_vec()))
-            .collect(),
+        headers: headers::of(message),
     }
 }
 
@@ -236,7 +233,7 @@ impl Source for Streams {
             match stream.queue.poll(Duration::ZERO) {
                 Some(Ok(message)) => {
                     bytes += message.payload_len();
-                    records.push((message.offset() as u64, to_record(&message, self.with_headers)));
+                    records.push((message.offset() as u64, to_record(&message)));
                 }
                 Some(Err(error)) => survive(error)?,
                 None => break,

@@ -16,7 +16,9 @@ use super::{
     consumer::{Rebalance, Streams, answer_while_closing},
     producer::Appender,
 };
-use crate::log::{Bell, Change, Isolation, Member, Outgoing, Position, Record, Source, Topic};
+use crate::log::{
+    Bell, Change, Isolation, Member, Outgoing, Position, Prefetch, Record, Source, Topic,
+};
 
 pub(super) struct KafkaMember {
     streams: Streams,
@@ -40,8 +42,8 @@ impl KafkaMember {
         // The sticky assignor would scatter the inputs' partitions, so the group shares out only
         // the first input, and the others follow it.
         let first = inputs.first().context("a group needs an input")?;
-        let mut streams = Streams::new(settings, group, Isolation::Committed, bell)?;
-        streams.with_headers = false;
+        let streams =
+            Streams::new(settings, group, (Isolation::Committed, Prefetch::Little), bell)?;
         streams.consumer.subscribe(&[&settings.full_name(first)])?;
         Ok(Self { streams, appender, inputs: inputs.to_vec(), unanswered: None })
     }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod consumer;
+mod headers;
 mod member;
 mod producer;
 mod settings;
@@ -14,7 +15,9 @@ use futures_util::{FutureExt, future::BoxFuture};
 
 pub use self::settings::KafkaSettings;
 use self::{admin::Admin, consumer::Streams, member::KafkaMember, producer::Appender};
-use super::{Bell, Isolation, Log, Member, Outgoing, Reader, Record, Topic, TopicSpec};
+use super::{
+    Bell, Isolation, Log, Member, Outgoing, Prefetch, Reader, Record, Topic, TopicSpec, Unread,
+};
 
 /// For one request to a broker.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -63,8 +66,12 @@ impl Log for KafkaLog {
         self.admin.offset_at(topic, partition, since)
     }
 
-    fn reader(&self, isolation: Isolation, bell: Bell) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Streams::new(&self.settings, "reader", isolation, bell)?))
+    fn unread(&self, group: &str, topics: &[Topic], partitions: u32) -> Result<Vec<Unread>> {
+        self.admin.unread(group, topics, partitions)
+    }
+
+    fn reader(&self, manner: (Isolation, Prefetch), bell: Bell) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(Streams::new(&self.settings, "reader", manner, bell)?))
     }
 
     fn join(&self, group: &str, inputs: &[Topic], bell: Bell) -> Result<Box<dyn Member>> {
