@@ -20,7 +20,7 @@ use crate::{plan::Plan, report::Report, scenarios::Scenario};
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench")]
 struct Arguments {
-    /// By default, all
+    /// By default, all but `soak`
     scenarios: Vec<Scenario>,
     #[command(flatten)]
     plan: Plan,
@@ -39,6 +39,7 @@ fn main() -> Result<()> {
     }
     if scenarios.is_empty() {
         scenarios = Scenario::value_variants().to_vec();
+        scenarios.retain(|it| !matches!(it, Scenario::Soak));
     }
     plan.check()?;
 

@@ -14,6 +14,9 @@ pub struct Plan {
     /// Notifications in each run of `events` [default: 1000000, or 20000 with --quick]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
     pub events: Option<u64>,
+    /// The length of `soak` [default: 30, or 1 with --quick]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1200))]
+    pub minutes: Option<u64>,
     #[command(flatten)]
     pub sizes: Sizes,
     /// Make each run this many times, and report the median one

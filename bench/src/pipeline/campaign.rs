@@ -66,6 +66,18 @@ pub fn timed(command: &mut Command) -> Result<Duration> {
     Ok(began.elapsed())
 }
 
+/// Stages a promotion to these people's APNs tokens, and fires it.
+pub fn fire_over_http(node: &Node, name: &str, people: std::ops::Range<u64>) {
+    let spec = r#"{"service": "marketing", "category": "promotion", "content": {"body": "Sale"}}"#;
+    let rows = people.map(|n| {
+        format!("\n{{\"user\": \"u{n}\", \"apns\": [\"{}\"]}}", bellwire_harness::token(n))
+    });
+    let (path, body) =
+        (format!("/v1/campaigns/{name}"), spec.to_owned() + &rows.collect::<String>());
+    node.call("PUT", &path).body(body).reply().expect(201);
+    node.call("POST", &format!("{path}/fire")).reply().expect(200);
+}
+
 /// `bellwire campaign VERB NAME`. Says when the command was started.
 pub(super) fn order(node: &Node, verb: &str, name: &str) -> Result<Duration> {
     let began = now();

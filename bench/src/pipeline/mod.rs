@@ -100,14 +100,14 @@ impl Traffic {
     }
 }
 
-fn show_complaints(node: &Node) {
+pub fn show_complaints(node: &Node) {
     let log = node.process.stderr();
     let complaints = log.lines().filter(|line| line.contains("WARN") || line.contains("ERROR"));
     complaints.take(10).for_each(|line| eprintln!("bellwire: {line}"));
 }
 
 /// Bellwire's defaults, but for the pace and the providers' rates.
-fn rig(plan: &Plan, deployment: Deployment) -> Rig {
+pub fn rig(plan: &Plan, deployment: Deployment) -> Rig {
     let mut rig = Rig::with_sandbox(&plan.bellwire, deployment, |it| it.counting_only = true);
     if deployment == Deployment::Kafka {
         rig.use_cql().unset("kafka.partitions");

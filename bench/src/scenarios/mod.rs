@@ -2,9 +2,11 @@
 
 mod campaign;
 mod events;
+mod growth;
 mod lists;
 mod providers;
 mod sharing;
+mod soak;
 mod urgent;
 
 use std::time::Duration;
@@ -33,6 +35,10 @@ pub enum Scenario {
     Providers,
     /// Millions of opt-outs, and of scheduled requests
     Lists,
+    /// The cost of ten times the usual size of each kind of input
+    Growth,
+    /// Memory under half an hour of mixed traffic. It runs only if it is named
+    Soak,
 }
 
 impl Scenario {
@@ -44,6 +50,8 @@ impl Scenario {
             Self::Campaign => campaign::run(plan),
             Self::Providers => providers::run(plan),
             Self::Lists => vec![lists::run(plan)],
+            Self::Growth => vec![growth::run(plan)],
+            Self::Soak => vec![soak::run(plan)],
         }
     }
 }
