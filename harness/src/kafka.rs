@@ -61,7 +61,9 @@ impl Letter {
         };
         let reader = GenericDatumReader::builder(&SCHEMA).build().unwrap();
         let mut fields = Value::try_from(reader.read_value(&mut datum).unwrap()).unwrap();
-        fields["at"] = json!(Millis(fields["at"].as_i64().unwrap()));
+        for time in ["at", "until"] {
+            fields[time] = json!(fields[time].as_i64().map(Millis));
+        }
         serde_json::from_value(fields).unwrap()
     }
 }
