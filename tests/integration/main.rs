@@ -84,7 +84,7 @@ mod fallback {
     mod after_acceptance;
     mod in_a_campaign;
     mod on_failure;
-    mod setup;
+    pub mod setup;
     mod urgent;
 }
 
@@ -95,6 +95,16 @@ mod ingress {
     mod header_names_are_not_trusted;
     mod older_and_newer_schemas;
     mod registry_outage_holds_avro;
+}
+
+mod operations {
+    mod audit;
+    mod dead_letters;
+    mod kit;
+    mod lag;
+    mod pauses;
+    mod rebuild;
+    mod replay;
 }
 
 mod providers {

@@ -10,7 +10,7 @@ fn widen_the_pool(rig: &mut Rig) {
     let limited = |behaviour| Behaviour { max_streams: Some(STREAMS), ..behaviour };
     let push = |n| Request::order(n).on_fcm(&[&fcm_token(n)]);
     rig.script(Fcm, limited(Behaviour::default()));
-    let node = rig.set("providers.android.timeout", "10m").serve();
+    let node = rig.set("providers.android.timeout", "5m").serve();
     assert_eq!(story_of(&node, push(0), 1), ["accepted"]);
     assert_eq!(rig.sandbox.counters().fcm.connections, 1);
 
