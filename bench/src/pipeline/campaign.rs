@@ -25,7 +25,7 @@ use crate::{
     plan::Plan,
 };
 
-const NAME: &str = "sale";
+pub(super) const NAME: &str = "sale";
 const ROWS_PER_OBJECT: usize = 10_000;
 /// SNS reports one in this many as failed, afterwards.
 const FAIL_EVERY: u64 = 100;

@@ -4,6 +4,7 @@ mod audience;
 pub mod campaign;
 pub mod cluster;
 pub mod controls;
+pub mod failures;
 mod feed;
 pub mod hanging;
 pub mod lists;

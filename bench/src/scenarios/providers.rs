@@ -1,11 +1,17 @@
 //! A campaign on each further provider, and push beside a provider that hangs.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use bellwire_sandbox::Provider::{self, Smtp, Sns, Twilio, Webhook, Webpush, Wns};
 
 use super::campaign::{measure, note_skipped_store};
 use crate::{
-    pipeline::{campaign::Campaign, hanging},
+    pipeline::{
+        campaign::{Campaign, Wait},
+        failures::{self, Flood},
+        hanging,
+    },
     plan::Plan,
     report::{Figure, Row, Section, Target, Unit},
 };
@@ -44,21 +50,54 @@ pub fn run(plan: &Plan) -> Vec<Section> {
     if plan.wants("isolation") {
         beside.rows = beside.keep("isolation", isolation(plan)).unwrap_or_default();
     }
-    vec![section, beside]
+    let mut flood = Section::new("callbacks");
+    if plan.wants("failure flood") {
+        flood.rows = flood.keep("failure flood", failures(plan)).unwrap_or_default();
+    }
+    vec![section, beside, flood]
 }
 
+fn failures(plan: &Plan) -> Result<Vec<Row>> {
+    let count = plan.sizes.from_s3.unwrap_or(plan.size(1_000_000, 2000));
+    let limit = plan.size(20_000, 500) as f64;
+    let Flood { matched, stored, memory } = failures::measure(plan, count, limit)?;
+    let rate = |name, time: Duration| {
+        Figure::new(name, Unit::PerSecond, count as f64 / time.as_secs_f64())
+    };
+    let mut row = Row::new("failure flood");
+    row.figures = vec![
+        Figure::new("failures", Unit::Count, count as f64),
+        rate("matched", matched),
+        rate("stored", stored).against(Target::Under(1.05 * limit)),
+        Figure::new("memory", Unit::Megabytes, memory as f64 / 1e6),
+    ];
+    Ok(vec![row])
+}
+
+/// Runs differ by more than the target, so the two kinds take turns and each gives its medians.
 fn isolation(plan: &Plan) -> Result<Vec<Row>> {
-    let run = |name, texts_hang| -> Result<_> {
-        let (urgent, measured) = hanging::measure(plan, SLOW, super::disturbed(plan), texts_hang)?;
-        let (rate, p99) = (measured.announced(name).rate(), urgent.p99_us as f64 / 1e3);
+    let count = super::disturbed(plan);
+    SLOW.measure(plan, count, Wait::Nothing)?;
+    let mut runs: [Vec<[f64; 2]>; 2] = Default::default();
+    for turn in 0..2 * plan.size(3, 1) {
+        let texts_hang = turn % 2 == 0;
+        let (urgent, measured) = hanging::measure(plan, SLOW, count, texts_hang)?;
+        let figures = [measured.rate(), urgent.p99_us as f64 / 1e3];
+        eprintln!("texts hang: {texts_hang}; rate and p99: {figures:.1?}");
+        runs[usize::from(texts_hang)].push(figures);
+    }
+    let medians = |name, runs: &mut [[f64; 2]]| {
+        let [rate, p99] = [0, 1].map(|figure| {
+            runs.sort_by(|a, b| a[figure].total_cmp(&b[figure]));
+            runs[runs.len() / 2][figure]
+        });
         let mut row = Row::new(name);
         row.figures.push(Figure::new("push_rate", Unit::PerSecond, rate));
         row.figures.push(Figure::new("urgent_p99", Unit::Milliseconds, p99));
-        Ok((row, rate, p99))
+        (row, rate, p99)
     };
-    // The second run finds the servers warmer, which must not flatter the one under test.
-    let (mut hanging, rate, p99) = run("sms hanging", true)?;
-    let (idle, usual_rate, usual_p99) = run("sms idle", false)?;
+    let (idle, usual_rate, usual_p99) = medians("sms idle", &mut runs[0]);
+    let (mut hanging, rate, p99) = medians("sms hanging", &mut runs[1]);
     hanging.figures.extend([
         Figure::new("rate_to_idle", Unit::Ratio, rate / usual_rate).against(Target::AtLeast(0.9)),
         Figure::new("p99_to_idle", Unit::Ratio, p99 / usual_p99).against(Target::Under(1.1)),
