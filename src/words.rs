@@ -5,7 +5,9 @@ use bellwire_schemas::{Notification, Reason, Receipt, Status};
 pub fn status(status: Status, reason: Option<Reason>) -> String {
     let meaning = reason.map(Reason::in_words).or(match status {
         Status::Accepted => Some("the provider took it"),
-        Status::Queued => Some("taken in, and waiting its turn for a pace, a budget or a quota"),
+        Status::Queued => {
+            Some("taken in, and waiting its turn for a pace, a budget, a quota or a pause")
+        }
         Status::Duplicate => Some("a repeat of this id was dropped"),
         _ => None,
     });

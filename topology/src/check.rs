@@ -3,9 +3,11 @@
 use anyhow::{Result, ensure};
 use bellwire_connectors::{
     log::{KafkaLog, KafkaSettings},
+    providers::{Kind, ProviderSettings},
     registry::Registry,
     store,
 };
+use bellwire_schemas::Channel;
 use futures_util::{
     FutureExt,
     future::{LocalBoxFuture, join_all},
@@ -56,6 +58,13 @@ fn categories(settings: &Settings) -> Result<String> {
         let mut channels = category.channels.iter().flat_map(|choice| choice.channels());
         let served = channels.any(|channel| directory.serves(channel));
         ensure!(served, "no provider serves any channel of `{name}`");
+        let is_smtp = |it: &ProviderSettings| matches!(it.kind, Kind::Smtp(_));
+        let by_smtp = category.channels.iter().any(|choice| choice.covers(Channel::Email))
+            && settings.providers.values().any(is_smtp);
+        ensure!(
+            !by_smtp || category.transactional || settings.public_url.is_some(),
+            "mail in `{name}` carries an unsubscribe link, which needs server.public_url"
+        );
     }
     Ok(format!("{} defined, each with a provider", categories.len()))
 }

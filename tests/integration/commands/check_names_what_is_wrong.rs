@@ -3,6 +3,7 @@
 use crate::support::*;
 
 scenario!(and_nothing_else on kafka);
+scenario!(mail_that_needs_an_unsubscribe_link on embedded);
 
 /// Each part that was checked, and whether it passed.
 fn check(rig: &Rig) -> Vec<(String, bool)> {
@@ -30,4 +31,11 @@ fn and_nothing_else(rig: &mut Rig) {
     rig.script(Apns, Behaviour { fault: Some(Fault::FailTls), ..Behaviour::default() });
     let failed: Vec<_> = check(rig).into_iter().filter(|(_, ok)| !ok).map(|it| it.0).collect();
     assert_eq!(failed, failing);
+}
+
+fn mail_that_needs_an_unsubscribe_link(rig: &mut Rig) {
+    let passes = |rig: &Rig| check(rig).contains(&("categories".into(), true));
+    assert!(passes(by_mail(rig)));
+    assert!(!passes(rig.set("categories.order_update.transactional", false)));
+    assert!(passes(rig.set("server.public_url", "http://localhost")));
 }

@@ -16,6 +16,7 @@ fn counts_everything_and_survives_a_restart(rig: &mut Rig) {
     let node = rig.serve();
     let other_phone = Request::order(0).with("id", "c").on_fcm(&["android"]);
     assert_eq!(story_of(&node, other_phone, 1), ["suppressed frequency_cap"]);
+    assert_eq!(node.receipts().of("c")[0].detail.as_deref(), Some("all"));
     assert_eq!(story_of(&node, Request::login_code(0), 1), ["accepted"]);
     create(&node, "sale", &people(0..3), &[]);
     campaign(&node, "fire sale");

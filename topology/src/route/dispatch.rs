@@ -153,10 +153,11 @@ impl Dispatcher {
         let timing =
             Timing::of(plan, category, &member.person, usable.map(|pick| pick.target.channel), now);
         let mut ending = context.ending.or(timing.expired.map(|reason| (Status::Expired, reason)));
-        if ending.is_none() {
-            ending = self
-                .charge(desk, context, &member.person, timing.due)?
-                .map(|reason| (Status::Suppressed, reason));
+        let mut cap = None;
+        if ending.is_none()
+            && let Some((reason, name)) = self.charge(desk, context, &member.person, timing.due)?
+        {
+            (ending, cap) = (Some((Status::Suppressed, reason)), name);
         }
 
         // A campaign's audience already says who is queued. Its tally needs to hear only of people
@@ -178,7 +179,10 @@ impl Dispatcher {
                 blocked.map(|reason| (Status::Suppressed, reason)).or(ending),
                 timing.held,
             ) {
-                (Some((status, reason)), _) => outcome(status, Some(reason)),
+                (Some((status, reason)), _) => {
+                    let detail = cap.clone().filter(|_| blocked.is_none());
+                    Outcome { detail, ..outcome(status, Some(reason)) }
+                }
                 (None, Some(reason)) => {
                     Outcome { until: Some(timing.due), ..outcome(Status::Deferred, Some(reason)) }
                 }
@@ -281,14 +285,14 @@ impl Dispatcher {
     }
 
     /// Counts the message against the service's daily cap and the person's frequency caps, unless
-    /// one of them is used up. Gives that one's reason.
+    /// one of them is used up. Gives that one's reason, and a frequency cap's name.
     fn charge(
         &mut self,
         desk: &mut Desk,
         context: &Context,
         person: &Person,
         due: Millis,
-    ) -> Result<Option<Reason>> {
+    ) -> Result<Option<(Reason, Option<Name>)>> {
         let &Context { plan, rules, now, .. } = context;
         let subject = &plan.message.subject;
         let channels =
@@ -301,7 +305,7 @@ impl Dispatcher {
             .clone()
             .any(|(account, cap)| self.spending.total(&self.plant.mirror, &account, now) >= cap)
         {
-            return Ok(Some(Reason::DailyCap));
+            return Ok(Some((Reason::DailyCap, None)));
         }
 
         let mut free_slots = Vec::new();
@@ -313,7 +317,7 @@ impl Dispatcher {
             let slots = cap.slots(name, person.key(), channel);
             match cap.free_slot(slots, &desk.state(subject.home)?.seen_near(slots, now)?, due) {
                 Some(slot) => free_slots.push((slot, due + cap.per.0)),
-                None => return Ok(Some(Reason::FrequencyCap)),
+                None => return Ok(Some((Reason::FrequencyCap, Some(name.clone())))),
             }
         }
         for (slot, until) in free_slots {
