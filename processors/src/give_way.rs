@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use bellwire_schemas::Rate;
 
-/// Sends a second for each core, from which a process has little time to spare.
-const BUSY_PER_CORE: f64 = 4_000.0;
+/// The share of all cores' time that the senders take, from which a process has little to spare:
+/// the stages around them and the log take several times as much.
+const BUSY: f64 = 0.08;
 const MEASURED_OVER: Duration = Duration::from_millis(100);
 /// A lull between two batches does not end a burst.
 const CALM_AFTER: Duration = Duration::from_secs(1);
@@ -16,7 +17,7 @@ const TRICKLE: Rate = Rate::per_second(1_000.0);
 #[derive(Debug)]
 pub struct GiveWay {
     busy_from: f64,
-    sent: u64,
+    spent: Duration,
     measured_at: Duration,
     busy_until: Duration,
     behind_since: Option<Duration>,
@@ -25,22 +26,22 @@ pub struct GiveWay {
 impl GiveWay {
     pub fn new(cores: usize) -> Self {
         Self {
-            busy_from: BUSY_PER_CORE * cores as f64,
-            sent: 0,
+            busy_from: BUSY * cores as f64,
+            spent: Duration::ZERO,
             measured_at: Duration::ZERO,
             busy_until: Duration::ZERO,
             behind_since: None,
         }
     }
 
-    /// The rate to write at, given how many sends the process has made in all.
-    pub fn rate(&mut self, full: Rate, sent: u64, now: Duration) -> Rate {
+    /// The rate to write at, given how long the process's senders have been busy in all.
+    pub fn rate(&mut self, full: Rate, spent: Duration, now: Duration) -> Rate {
         let passed = now.saturating_sub(self.measured_at);
         if passed >= MEASURED_OVER {
-            if sent.saturating_sub(self.sent) as f64 >= self.busy_from * passed.as_secs_f64() {
+            if spent.saturating_sub(self.spent) >= passed.mul_f64(self.busy_from) {
                 self.busy_until = now + CALM_AFTER;
             }
-            (self.sent, self.measured_at) = (sent, now);
+            (self.spent, self.measured_at) = (spent, now);
         }
         let gives_way = now < self.busy_until
             && now < *self.behind_since.get_or_insert(now) + LONGEST
@@ -61,7 +62,8 @@ mod tests {
     const FULL: Rate = Rate::per_second(50_000.0);
 
     fn rate_at(second: u64, sends_a_second: u64, give_way: &mut GiveWay) -> f64 {
-        give_way.rate(FULL, second * sends_a_second, Duration::from_secs(second)).each_second()
+        let spent = Duration::from_micros(20 * second * sends_a_second);
+        give_way.rate(FULL, spent, Duration::from_secs(second)).each_second()
     }
 
     #[test]

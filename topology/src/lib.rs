@@ -15,6 +15,7 @@ mod node;
 mod operations;
 mod plant;
 mod preferences;
+mod priority;
 mod projection;
 mod receipts;
 mod recent;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, LazyLock, atomic::AtomicU64},
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
@@ -19,7 +19,10 @@ use bellwire_connectors::{
 use bellwire_processors::{Directory, Pick, Plan, Rules, ScopeCache, Selector};
 use bellwire_schemas::{Lane, Millis, Name, Person, Rate, operations::Path};
 use parking_lot::{Mutex, RwLock};
-use tokio::{runtime::Handle, task::spawn_blocking};
+use tokio::{
+    runtime::{Handle, RuntimeMetrics},
+    task::spawn_blocking,
+};
 
 use crate::{
     Metrics, Settings,
@@ -54,8 +57,8 @@ pub struct Plant {
     pub replacements: Mutex<BTreeMap<Name, Box<dyn Provider>>>,
     pub sources: RwLock<Sources>,
     pub metrics: Metrics,
-    /// Attempts that this process has finished, at all providers.
-    pub sent: AtomicU64,
+    /// The senders' runtimes.
+    pub senders: Mutex<Vec<RuntimeMetrics>>,
     /// As they were at the start.
     pub settings: Settings,
     pub directory: Directory,
@@ -104,6 +107,11 @@ impl Plant {
         user.filter(|it| !self.mirror.suppressions.read().erased_since(it, Millis(0))).cloned()
     }
 
+    /// How long this process's senders have been busy, in all.
+    pub fn sending_time(&self) -> Duration {
+        self.senders.lock().iter().map(|sender| sender.worker_total_busy_duration(0)).sum()
+    }
+
     pub fn take_up(&self, settings: &Settings) {
         *self.live.write() = Live::of(settings);
     }
@@ -142,7 +150,7 @@ impl Plant {
             replacements: Mutex::default(),
             sources,
             metrics: Metrics::new(),
-            sent: AtomicU64::default(),
+            senders: Mutex::default(),
             settings,
             directory,
             log,

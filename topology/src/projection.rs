@@ -1,12 +1,7 @@
 //! Store: projects outcomes into the delivery-state store, urgent first. While the store is away
 //! only this stage waits.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    thread::available_parallelism,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, thread::available_parallelism, time::Duration};
 
 use anyhow::Result;
 use bellwire_connectors::log::Bell;
@@ -33,6 +28,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: false,
         dedupes: false,
+        is_pressing: false,
         linger: IDLE,
     };
     let shared = plant.clone();
@@ -87,7 +83,7 @@ impl Projection {
     fn gather(&mut self, desk: &mut Desk) -> Result<bool> {
         let (mut window, mut outcomes, partitions) = (Vec::new(), 0, desk.active());
         let (rate, now) = (self.plant.settings.store.write_rate.times(desk.share()), uptime());
-        let rate = self.give_way.rate(rate, self.plant.sent.load(Relaxed), now);
+        let rate = self.give_way.rate(rate, self.plant.sending_time(), now);
         // A partition at a time, since its users share the store's partitions.
         for lane in 0..Lane::ALL.len() {
             let paced = lane != Lane::Urgent as usize;

@@ -31,6 +31,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: true,
         dedupes: false,
+        is_pressing: false,
         linger: Duration::from_millis(250),
     };
     let leading = Arc::new(AtomicBool::new(false));

@@ -37,6 +37,7 @@ pub fn spawn(plant: &Arc<Plant>, channel: Channel) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: true,
         dedupes: false,
+        is_pressing: false,
         linger: GATHER_FOR,
     };
     let shared = plant.clone();

@@ -32,6 +32,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: false,
         dedupes: false,
+        is_pressing: false,
         linger: IDLE,
     };
     let (bell, shared) = (Bell::default(), plant.clone());

@@ -54,6 +54,7 @@ pub fn spawn(
         partitions: outlet.partitions,
         stateful: true,
         dedupes: false,
+        is_pressing: true,
         linger: COMMIT_EVERY,
     };
     let bell = Bell::default();
@@ -160,7 +161,6 @@ impl Deliver {
 
     fn collect(&mut self, desk: &mut Desk) -> Result<()> {
         let mut results = self.link.take_results();
-        self.plant.sent.fetch_add(results.len() as u64, Ordering::Relaxed);
         results.sort_unstable_by_key(|result| (result.job, result.slot.index));
         for results in results.chunk_by(|a, b| a.job == b.job) {
             // The job may be from before the group was last joined.

@@ -27,7 +27,10 @@ use super::{
     line::Lines,
     link::{Finished, Link, Order, Shared},
 };
-use crate::plant::{Plant, uptime};
+use crate::{
+    plant::{Plant, uptime},
+    priority::stand_back,
+};
 
 /// Requests started before the connections get a turn to write them.
 const BURST: usize = 256;
@@ -63,8 +66,10 @@ pub fn spawn(
     };
     // One thread for the requests and their connections spares a wake-up across threads for each.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    plant.senders.lock().push(runtime.metrics());
     let span = tracing::error_span!("provider", %name);
     thread::Builder::new().name(format!("send.{name}")).spawn(move || {
+        stand_back();
         span.in_scope(|| runtime.block_on(tokio::task::coop::unconstrained(sender.run(inbox))));
     })?;
     Ok(Link { orders, shared })

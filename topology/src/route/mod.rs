@@ -43,6 +43,7 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: true,
         dedupes: true,
+        is_pressing: group == RouteGroup::Urgent,
         linger: if group == RouteGroup::Urgent {
             Duration::ZERO
         } else {

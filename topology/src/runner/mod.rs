@@ -28,7 +28,10 @@ pub use self::{
     state::{Space, State},
     waiting::{Flow, Queue},
 };
-use crate::plant::{Plant, uptime};
+use crate::{
+    plant::{Plant, uptime},
+    priority::stand_back,
+};
 
 /// A group must be polled now and then even when nothing happens.
 pub const IDLE: Duration = Duration::from_secs(1);
@@ -44,6 +47,8 @@ pub struct Layout {
     pub dedupes: bool,
     /// The least time between commits, unless the stage asks for one.
     pub linger: Duration,
+    /// Whether urgent messages wait for it.
+    pub is_pressing: bool,
 }
 
 /// A stage is made anew whenever its group is joined, so it never has to undo anything.
@@ -108,6 +113,9 @@ impl Worker {
         let (plant, flags, own_bell) = (plant.clone(), readiness.flags.clone(), bell.clone());
         let thread = thread::Builder::new().name(layout.group.clone()).spawn(move || {
             let _span = tracing::error_span!("stage", group = layout.group).entered();
+            if !layout.is_pressing {
+                stand_back();
+            }
             while !flags.stop.load(Ordering::Relaxed) {
                 let run = Runner::join(&plant, &layout, &own_bell, new_stage())
                     .and_then(|mut runner| runner.run(&flags));
