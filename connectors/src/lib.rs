@@ -2,6 +2,7 @@
 
 pub mod audience;
 pub mod callbacks;
+mod format;
 pub mod hooks;
 pub mod links;
 pub mod log;

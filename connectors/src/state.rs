@@ -12,6 +12,13 @@ use anyhow::{Context, Result, bail};
 use bellwire_schemas::{Digest, Millis};
 use rusqlite::{Connection, OptionalExtension, params};
 
+use crate::format::migrate;
+
+const STEPS: &[&str] = &["
+    CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB);
+    CREATE TABLE IF NOT EXISTS seen (digest BLOB PRIMARY KEY, until INTEGER) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS checkpoint (id INTEGER PRIMARY KEY, next_offset, at);"];
+
 /// A folder of state files that no other process is using.
 pub struct StateFolder {
     path: PathBuf,
@@ -54,16 +61,14 @@ impl StateFile {
         Self::new(Connection::open_in_memory()?, 0)
     }
 
-    fn new(connection: Connection, cache_bytes: usize) -> Result<Self> {
+    fn new(mut connection: Connection, cache_bytes: usize) -> Result<Self> {
         connection.pragma_update(None, "cache_size", -((cache_bytes >> 10) as i64))?;
         connection.execute_batch(
             "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL;
-             PRAGMA journal_size_limit = 16777216;
-             BEGIN;
-             CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB);
-             CREATE TABLE IF NOT EXISTS seen (digest BLOB PRIMARY KEY, until INTEGER) WITHOUT ROWID;
-             CREATE TABLE IF NOT EXISTS checkpoint (id INTEGER PRIMARY KEY, next_offset, at);",
+             PRAGMA journal_size_limit = 16777216;",
         )?;
+        migrate(&mut connection, STEPS)?;
+        connection.execute_batch("BEGIN")?;
         Ok(Self(connection))
     }
 

@@ -3,6 +3,8 @@
 //! Everything blocks, and panics when it fails or outlasts [`PATIENCE`]. Start from [`Rig`].
 
 mod command;
+mod formats;
+mod fuzz;
 mod http;
 mod kafka;
 mod moto;
@@ -21,6 +23,8 @@ use std::{
 };
 
 pub use command::{Ran, run};
+pub use formats::{assert_lines_kept, kept_texts, kept_versions};
+pub use fuzz::{fuzz, mutations};
 pub use http::{Call, Client, Reply};
 pub use kafka::{Kafka, Letter, Tap};
 pub use moto::Moto;

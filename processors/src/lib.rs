@@ -17,6 +17,8 @@ mod late_wave;
 #[cfg(test)]
 mod outage_tests;
 mod pressure;
+#[cfg(test)]
+mod properties;
 mod quiet;
 mod replay;
 mod retry;

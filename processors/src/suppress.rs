@@ -8,6 +8,9 @@ use foldhash::{HashMap, HashSet};
 use crate::{ChoiceTable, Scopes};
 
 pub const DEAD_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+/// Longer than any provider repeats a callback (an SQS queue keeps one for 14 days), and than
+/// word of a message sent before a START can take to come.
+const HEARD_FOR: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Debug, Default)]
 pub struct Suppressions {
@@ -85,6 +88,7 @@ impl Suppressions {
 
     pub fn forget_lapsed(&mut self, now: Millis) {
         self.dead_since.retain(|_, since| *since + DEAD_FOR > now);
+        self.heard_at.retain(|_, at| *at + HEARD_FOR > now);
     }
 
     pub fn is_marked_dead(&self, address: Digest) -> bool {
@@ -185,6 +189,20 @@ mod tests {
             assert_eq!(list.forbids(&other, Millis(200)).is_some(), kind == SuppressionKind::Stop);
             list.remove(kind.key(subject));
             assert_eq!(list.forbids(&code, Millis(200)), None);
+        }
+    }
+
+    #[test]
+    fn a_callbacks_id_lapses_and_the_stop_that_it_brought_does_not() {
+        let (mut list, text) = (Suppressions::default(), candidate("code", Channel::Sms));
+        for kind in [SuppressionKind::Stop, SuppressionKind::Heard] {
+            list.insert(kind.key(text.address), Suppression { kind, at: Millis(100) });
+        }
+        for (now, heard_at) in [(99, Some(Millis(100))), (100, None)] {
+            let now = Millis(now) + HEARD_FOR;
+            list.forget_lapsed(now);
+            assert_eq!(list.heard_at(text.address), heard_at);
+            assert_eq!(list.forbids(&text, now), Some(Reason::SmsStop));
         }
     }
 

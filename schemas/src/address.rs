@@ -24,14 +24,12 @@ pub struct BadAddress(&'static str);
 
 impl Address {
     pub fn parse(channel: Channel, text: String) -> Result<Self, BadAddress> {
-        if text.len() > LONGEST {
-            return Err(BadAddress("an address is at most 4096 bytes long"));
-        }
+        let text = within_limit(text)?;
         let text = match channel {
             Channel::Apns => device_token(text)?,
             Channel::Sms => phone_number(&text)?,
             Channel::Email => email(&text)?,
-            Channel::Webpush => Subscription::parse(&text)?.canonical(),
+            Channel::Webpush => within_limit(Subscription::parse(&text)?.canonical())?,
             Channel::Wns => opaque(text).and_then(|uri| channel_uri(&uri).map(|_| uri))?,
             Channel::Fcm | Channel::Sns => opaque(text)?,
         };
@@ -58,12 +56,14 @@ impl Address {
 pub fn digests_on_any_channel(text: &str) -> Result<Vec<Digest>, BadAddress> {
     let parse = |channel| Address::parse(channel, text.to_owned()).map(|it| it.digest());
     if text.trim_start().starts_with('{') {
-        return Ok(vec![parse(Channel::Webpush)?]);
+        // A mailbox may start with a brace too.
+        let digest = parse(Channel::Webpush).or_else(|why| parse(Channel::Email).or(Err(why)));
+        return Ok(vec![digest?]);
     }
     if text.contains('@') && !text.trim_start().starts_with("https://") {
         return Ok(vec![parse(Channel::Email)?]);
     }
-    let digits = text.chars().filter(char::is_ascii_digit).count();
+    let digits = text.replace("(0)", "").chars().filter(char::is_ascii_digit).count();
     let number = text.trim().trim_start_matches("tel:");
     if digits <= 17 && (is_scientific(number) || !number.contains(char::is_alphabetic)) {
         return Ok(vec![parse(Channel::Sms)?]);
@@ -73,6 +73,12 @@ pub fn digests_on_any_channel(text: &str) -> Result<Vec<Digest>, BadAddress> {
         (Ok(digest), _) => Ok(vec![digest]),
         (Err(_), exact) => Ok(vec![exact?]),
     }
+}
+
+fn within_limit(text: String) -> Result<String, BadAddress> {
+    (text.len() <= LONGEST)
+        .then_some(text)
+        .ok_or(BadAddress("an address is at most 4096 bytes long"))
 }
 
 fn device_token(mut text: String) -> Result<String, BadAddress> {
@@ -149,7 +155,7 @@ mod tests {
 
     #[test]
     fn spellings_of_one_address_agree_with_or_without_the_channel() {
-        let cases: [(Channel, &str, &[&str]); 5] = [
+        let cases: [(Channel, &str, &[&str]); 7] = [
             (Channel::Apns, "9f2c0a115b", &["9F2C0A115B", "<9f2c0a11 5b>", " 9f2c0a115b\n"]),
             (Channel::Fcm, "dQw4:APA-_x", &[" dQw4:APA-_x "]),
             (
@@ -172,6 +178,8 @@ mod tests {
                     "an@example.com.",
                 ],
             ),
+            (Channel::Sms, "+491234567890123", &["0049 (0)1234 567890123"]),
+            (Channel::Email, "{an}@example.com", &["{An}@example.com"]),
             (Channel::Email, "an@xn--bcher-kva.example", &["an@BÜCHER.example"]),
         ];
         for (channel, canonical, spellings) in cases {

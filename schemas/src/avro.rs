@@ -1,15 +1,14 @@
 //! Avro with the schema registry's framing: a zero byte, a four-byte schema id, then the datum.
 
+mod writer_schema;
+
 use std::{
     io::{self, Read},
     marker::PhantomData,
     sync::LazyLock,
 };
 
-use apache_avro::{
-    Schema, reader::datum::GenericDatumReader, schema::Name as SchemaName,
-    writer::datum::GenericDatumWriter,
-};
+use apache_avro::{Schema, reader::datum::GenericDatumReader, writer::datum::GenericDatumWriter};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Receipt, Rejection, SendRequest, contact::ContactUpdate};
@@ -67,42 +66,53 @@ impl Incoming for ContactUpdate {
     }
 }
 
+struct Decoders<'s> {
+    direct: GenericDatumReader<'s>,
+    resolving: GenericDatumReader<'s>,
+}
+
+self_cell::self_cell!(
+    struct SchemaAndDecoders {
+        owner: Schema,
+        #[covariant]
+        dependent: Decoders,
+    }
+);
+
 /// Reads records that were written with one schema.
 pub struct Reader<R> {
     record: PhantomData<fn() -> R>,
-    direct: GenericDatumReader<'static>,
-    resolving: GenericDatumReader<'static>,
+    decoders: SchemaAndDecoders,
     /// Reading straight into the struct is several times quicker, but cannot skip or promote a
     /// field. The first record that needs either settles it for the schema.
     needs_resolving: bool,
 }
 
 impl<R: Incoming> Reader<R> {
-    /// Keep one for each schema id: the parsed schema lives as long as the process.
     pub fn new(writer_schema: &str) -> Result<Self, Rejection> {
         let ours = R::schema();
         let unusable = |why| Rejection::unreadable(format_args!("unusable writer schema: {why}"));
-        let theirs = Schema::parse_str(writer_schema).map_err(unusable)?;
-        if is_recursive(&theirs, &mut Vec::new()) {
-            return Err(Rejection::unreadable("the writer schema nests a record in itself"));
-        }
-        let theirs = &*Box::leak(Box::new(theirs));
-        let reader = || GenericDatumReader::builder(theirs);
-        Ok(Self {
-            record: PhantomData,
-            direct: reader().build().map_err(unusable)?,
-            resolving: reader().reader_schema(ours).build().map_err(unusable)?,
-            needs_resolving: false,
-        })
+        let theirs = writer_schema::parse(writer_schema).map_err(unusable)?;
+        let decoders = SchemaAndDecoders::try_new(theirs, |theirs| {
+            let reader = || GenericDatumReader::builder(theirs);
+            let resolving = reader().reader_schema(ours).build()?;
+            reader().build().map(|direct| Decoders { direct, resolving })
+        });
+        let decoders = decoders.map_err(|why| unusable(why.to_string()))?;
+        Ok(Self { record: PhantomData, decoders, needs_resolving: false })
+    }
+
+    fn resolve(&self, datum: &[u8]) -> apache_avro::AvroResult<apache_avro::types::Value> {
+        self.decoders.borrow_dependent().resolving.read_value(&mut datum.chain(CutShort))
     }
 
     pub fn read(&mut self, datum: &[u8]) -> Result<R, Rejection> {
         if !self.needs_resolving
-            && let Ok(request) = self.direct.read_deser(&mut &*datum)
+            && let Ok(request) = self.decoders.borrow_dependent().direct.read_deser(&mut &*datum)
         {
             return Ok(request);
         }
-        let value = self.resolving.read_value(&mut datum.chain(CutShort)).map_err(|error| {
+        let value = self.resolve(datum).map_err(|error| {
             Rejection::unreadable(format_args!("not an Avro {}: {error}", R::NOUN))
         })?;
         let request = apache_avro::from_value(&value).map_err(|why| {
@@ -117,7 +127,7 @@ impl<R: Incoming> Reader<R> {
 
     /// Whatever a record holds, valid or not.
     pub fn skim(&self, datum: &[u8]) -> Option<serde_json::Value> {
-        self.resolving.read_value(&mut datum.chain(CutShort)).ok()?.try_into().ok()
+        self.resolve(datum).ok()?.try_into().ok()
     }
 }
 
@@ -127,23 +137,6 @@ struct CutShort;
 impl Read for CutShort {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         Err(io::Error::other("the record is cut short"))
-    }
-}
-
-/// The decoder follows such a schema as deep as a record says, until the stack runs out.
-fn is_recursive<'s>(schema: &'s Schema, within: &mut Vec<&'s SchemaName>) -> bool {
-    match schema {
-        Schema::Ref { name } => within.contains(&name),
-        Schema::Array(array) => is_recursive(&array.items, within),
-        Schema::Map(map) => is_recursive(&map.types, within),
-        Schema::Union(union) => union.variants().iter().any(|it| is_recursive(it, within)),
-        Schema::Record(record) => {
-            within.push(&record.name);
-            let found = record.fields.iter().any(|field| is_recursive(&field.schema, within));
-            within.pop();
-            found
-        }
-        _ => false,
     }
 }
 

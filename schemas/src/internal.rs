@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// See docs/formats.md before changing any type that is stored.
 const FORMAT: u8 = 1;
 
 #[derive(Debug, thiserror::Error)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Millis, Name, Reason};
+use crate::{LONGEST_NAME, Millis, Name, Reason};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -45,6 +45,13 @@ pub struct Acceptance {
     pub segments: Option<u16>,
 }
 
+impl Acceptance {
+    /// An id goes into every record of its outcome, so one of no sane length is left out.
+    pub fn new(provider_id: Option<Name>) -> Self {
+        Self { provider_id: provider_id.filter(|id| id.len() <= LONGEST_NAME), ..Self::default() }
+    }
+}
+
 impl Verdict {
     pub fn fault(&self) -> Option<&Fault> {
         match self {
@@ -60,7 +67,7 @@ impl Verdict {
     }
 
     pub fn accepted(provider_id: Option<Name>) -> Self {
-        Self::Accepted(Acceptance { provider_id, ..Acceptance::default() })
+        Self::Accepted(Acceptance::new(provider_id))
     }
 }
 

@@ -88,6 +88,13 @@ mod fallback {
     mod urgent;
 }
 
+mod formats {
+    mod avro_stays_compatible;
+    mod kit;
+    mod newer_is_refused;
+    mod old_folders_open;
+}
+
 mod ingress {
     mod avro_from_a_stock_client;
     mod bad_records_go_to_dead;
@@ -161,7 +168,7 @@ mod store {
 mod timing {
     mod digests;
     mod frequency_caps;
-    mod kit;
+    pub mod kit;
     mod local_time;
     mod national_rules;
     mod preferences;

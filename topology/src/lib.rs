@@ -8,6 +8,8 @@ mod controls;
 mod decode;
 mod deliver;
 mod dependencies;
+#[cfg(test)]
+mod format_tests;
 mod front;
 mod metrics;
 mod mirror;

@@ -88,15 +88,24 @@ impl Mirror {
             topics,
         });
         let weak = Arc::downgrade(&mirror);
+        let (refuse, mut refused) = tokio::sync::mpsc::channel(1);
         thread::Builder::new().name("mirror".into()).spawn(move || {
             while let Err(error) = follow(&weak) {
                 tracing::error!("cannot follow opt-outs and commands: {error:#}");
+                if let Ok(newer @ internal::DecodeError::NewerFormat(_)) = error.downcast() {
+                    drop(refuse.try_send(newer));
+                }
                 thread::sleep(Duration::from_secs(1));
             }
         })?;
 
         for feed in Feed::ALL {
-            mirror.catch_up(feed).await?;
+            tokio::select! {
+                caught_up = mirror.catch_up(feed) => caught_up?,
+                Some(newer) = refused.recv() => {
+                    return Err(newer).context("a newer Bellwire has written to this log");
+                }
+            }
         }
         if mirror.deployment.get().is_none() {
             let (deployment, secret) = rand::random();

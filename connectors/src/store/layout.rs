@@ -2,20 +2,9 @@
 
 use std::{ops::Range, time::Duration};
 
-use anyhow::ensure;
 use bellwire_schemas::{Digest, Millis, Name, Outcome, Report, Subject, internal};
 
 use super::settings::DAY;
-
-pub const FORMAT: i32 = 1;
-
-pub fn refuse_newer(format: i32) -> anyhow::Result<()> {
-    ensure!(
-        format <= FORMAT,
-        "the store is in format {format}, and this Bellwire reads format {FORMAT}: upgrade it"
-    );
-    Ok(())
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Index {

@@ -7,6 +7,7 @@ mod apns_payloads;
 mod fcm_credentials;
 mod fcm_payloads;
 mod mailpit;
+mod odd_replies;
 mod pool;
 mod pushy;
 mod replies;

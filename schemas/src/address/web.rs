@@ -130,6 +130,8 @@ mod tests {
             (subscription("https://me@push.example/a", &[1; 16]), "https://"),
             (subscription("https://push.example/?a\\", &[1; 16]), "https://"),
             (subscription(ENDPOINT, &[1; 15]), "`auth`"),
+            // Escaping makes it longer than any address that can be read back.
+            (subscription(&format!("{ENDPOINT}{}", "é".repeat(700)), &[1; 16]), "4096"),
             (short_key, "`p256dh`"),
         ];
         for (subscription, cause) in cases {

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::{plant::Plant, runner::Outbox};
 
 /// How many of one callbacks partition's addresses a provider took.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Accepted {
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Accepted {
     pub provider: Name,
     pub by_second: BTreeMap<i64, usize>,
 }

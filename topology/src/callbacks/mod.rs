@@ -14,6 +14,8 @@ use anyhow::{Context, Result, ensure};
 use bellwire_connectors::{callbacks::Source, providers::ProviderSettings};
 use bellwire_schemas::{Digest, Name};
 
+#[cfg(test)]
+pub use self::acceptances::Accepted;
 pub use self::{
     acceptances::{Acceptances, provider_ids},
     intake::{CallbackError, ReportGate, Shed},

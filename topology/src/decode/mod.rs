@@ -13,8 +13,8 @@ use bellwire_schemas::{
 use foldhash::HashMap;
 use serde_json::Value;
 
-use self::writers::Answer;
 pub use self::writers::WriterSchemas;
+use self::writers::{Answer, make_room};
 
 pub enum Decoded<R> {
     Request(R),
@@ -66,7 +66,10 @@ impl<R: Incoming> Decoder<R> {
                 )));
             };
             match schemas.answer(id, Self::BRIEF_WAIT)? {
-                Answer::Schema(text) => drop(self.readers.insert(id, Reader::new(&text))),
+                Answer::Schema(text) => {
+                    make_room(&mut self.readers, |_| true);
+                    self.readers.insert(id, Reader::new(&text));
+                }
                 Answer::Unknown { .. } => {
                     return Some(Err(Rejection::unreadable(format_args!(
                         "the registry has no schema {id}"
@@ -82,7 +85,8 @@ impl<R: Incoming> Decoder<R> {
 
     /// Whether records with this schema id can now be decoded or rejected.
     pub fn has_answer(&self, id: u32) -> bool {
-        self.schemas.as_ref().is_none_or(|schemas| schemas.answer(id, Duration::ZERO).is_some())
+        let answered = |schemas: &WriterSchemas| schemas.answer(id, Duration::ZERO).is_some();
+        self.readers.contains_key(&id) || self.schemas.as_ref().is_none_or(answered)
     }
 
     pub fn claim(&mut self, bytes: &[u8]) -> Option<Claim> {

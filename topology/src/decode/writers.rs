@@ -14,6 +14,17 @@ const UNKNOWN_FOR: Duration = Duration::from_secs(5);
 
 const WAIT_EVERY: Duration = Duration::from_secs(10);
 
+/// Far more than are in use at one time. One that is forgotten is fetched again.
+const SCHEMAS_KEPT: usize = 256;
+
+/// Forgets any one schema, if there are as many as are kept.
+pub fn make_room<T>(by_id: &mut HashMap<u32, T>, is_schema: impl Fn(&T) -> bool) {
+    let ids: Vec<_> = by_id.iter().filter(|(_, it)| is_schema(it)).map(|(id, _)| *id).collect();
+    if ids.len() >= SCHEMAS_KEPT {
+        by_id.remove(&ids[fastrand::usize(..ids.len())]);
+    }
+}
+
 #[derive(Clone)]
 pub enum Answer {
     Schema(Arc<str>),
@@ -26,6 +37,16 @@ struct Answers {
     by_id: Mutex<HashMap<u32, Option<Answer>>>,
     arrived: Condvar,
     last_wait: Mutex<Option<Duration>>,
+}
+
+impl Answers {
+    fn note(&self, id: u32, answer: Answer) {
+        let mut by_id = self.by_id.lock();
+        if let Answer::Schema(_) = answer {
+            make_room(&mut by_id, |it| matches!(it, Some(Answer::Schema(_))));
+        }
+        by_id.insert(id, Some(answer));
+    }
 }
 
 #[derive(Clone)]
@@ -45,7 +66,7 @@ impl WriterSchemas {
                     Ok(found) => {
                         let unknown = Answer::Unknown { at: uptime() };
                         let answer = found.map_or(unknown, |text| Answer::Schema(text.into()));
-                        answers.by_id.lock().insert(id, Some(answer));
+                        answers.note(id, answer);
                         answers.arrived.notify_all();
                         bell.ring();
                     }
@@ -77,5 +98,21 @@ impl WriterSchemas {
             }
         }
         answers.get(&id).cloned().flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_schemas_are_kept_and_no_open_question_is_dropped() {
+        let answers = Answers::default();
+        answers.by_id.lock().insert(0, None);
+        for id in 1..1000 {
+            answers.note(id, Answer::Schema("{}".into()));
+            assert!([0, id].iter().all(|id| answers.by_id.lock().contains_key(id)));
+        }
+        assert_eq!(answers.by_id.lock().len(), SCHEMAS_KEPT + 1);
     }
 }

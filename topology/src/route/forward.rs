@@ -14,7 +14,7 @@ use crate::runner::Desk;
 const REPLAYS_REMEMBERED: Duration = Duration::from_hours(24);
 
 /// A record of a forward topic is a list of these.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Forwarded {
     Request(Admitted),
     /// People, with their seats, whose ids dedupe has already seen.

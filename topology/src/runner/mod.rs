@@ -2,6 +2,8 @@
 //! commits outputs, state and positions in one transaction.
 
 mod census;
+#[cfg(test)]
+mod dedupe_tests;
 mod desk;
 mod outbox;
 mod restore;

@@ -81,6 +81,11 @@ impl State {
         Ok(state)
     }
 
+    #[cfg(test)]
+    pub fn in_memory() -> Self {
+        Self::new(StateFile::in_memory().unwrap(), 0).unwrap()
+    }
+
     /// A number for a new key, above all that this owner has used.
     pub fn serial(&mut self) -> u64 {
         self.serial += 1;

@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bellwire_schemas::Millis;
 use foldhash::HashMap;
 use futures_util::{FutureExt, future::BoxFuture};
@@ -27,7 +27,7 @@ use self::{
 };
 use super::{Bell, Isolation, Log, Member, Outgoing, Prefetch, Reader, Topic, TopicSpec, Unread};
 
-const FORMAT: u32 = 1;
+const STEPS: &[&str] = &[TABLES];
 
 /// A chunk is a compressed run of records. On a compacted topic it is one record, with its key.
 const TABLES: &str = "
@@ -90,14 +90,12 @@ impl EmbeddedLog {
             .with_context(|| format!("another Bellwire is using {}", folder.display()))?;
 
         let path = folder.join("log.db");
-        let connection = connect(&path)?;
-        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(format <= FORMAT, "{} is from a newer Bellwire: upgrade this one", path.display());
+        let mut connection = connect(&path)?;
         connection.execute_batch(
             "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL",
         )?;
-        connection.execute_batch(TABLES)?;
-        connection.pragma_update(None, "user_version", FORMAT)?;
+        crate::format::migrate(&mut connection, STEPS)
+            .with_context(|| format!("opening {}", path.display()))?;
         let writer = Writer::start(connection)?;
         Ok(Self(Arc::new(Shared { path, topics: RwLock::default(), writer, _lock: lock })))
     }

@@ -24,9 +24,8 @@ pub fn classify(
     client: &Bearer<Client>,
     sent_at: Millis,
 ) -> Verdict {
-    let accepted = |provider_id| {
-        Verdict::Accepted(Acceptance { provider_id, segments, delivery_tracked: false })
-    };
+    let accepted =
+        |provider_id| Verdict::Accepted(Acceptance { segments, ..Acceptance::new(provider_id) });
     let error = match reply {
         Ok(output) => return accepted(output.message_id.map(Into::into)),
         Err(error) => error,

@@ -26,7 +26,11 @@ pub fn classify(reply: &Reply, segments: u16, delivery_tracked: bool) -> Verdict
         let Created { sid, num_segments } = serde_json::from_slice(&reply.body).unwrap_or_default();
         let theirs = num_segments.and_then(|it| it.parse().ok()).filter(|count| *count > 0);
         let segments = theirs.or(Some(segments));
-        return Verdict::Accepted(Acceptance { provider_id: sid, delivery_tracked, segments });
+        return Verdict::Accepted(Acceptance {
+            delivery_tracked,
+            segments,
+            ..Acceptance::new(sid)
+        });
     }
     let code = serde_json::from_slice(&reply.body).ok().map(|it: Failure| it.code);
     let detail = &code.map_or_else(|| reply.status_in_words(), |code| code.to_string());

@@ -13,12 +13,10 @@ use scylla::{
 };
 
 use super::provider_ids;
-use crate::store::{
-    Shelf, StoreSettings,
-    layout::{self, FORMAT, Index},
-    settings::DAY,
-};
+use crate::store::{Shelf, StoreSettings, layout::Index, settings::DAY};
 
+/// A change to the tables raises this, and adds its statements to [`Cluster::missing`].
+const FORMAT: i32 = 1;
 const FORMAT_TABLE: &str = "format";
 const USUAL_REPLICATION: usize = 3;
 const LONGEST_CONNECT: Duration = Duration::from_secs(8);
@@ -136,7 +134,7 @@ impl Cluster {
         let select =
             format!("SELECT version FROM {}.{FORMAT_TABLE} WHERE part = 'outcomes'", self.keyspace);
         let versions = self.session.query_unpaged(select, ()).await?.into_rows_result()?;
-        versions.rows::<(i32,)>()?.try_for_each(|row| layout::refuse_newer(row?.0))
+        versions.rows::<(i32,)>()?.try_for_each(|row| crate::format::refuse_newer(row?.0, FORMAT))
     }
 
     async fn check_format_if_any(&self) -> anyhow::Result<()> {

@@ -6,6 +6,8 @@
 mod batches;
 pub(super) mod book;
 mod cluster;
+#[cfg(test)]
+mod format_tests;
 mod provider_ids;
 
 use std::{ops::Range, sync::Arc};

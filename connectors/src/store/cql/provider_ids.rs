@@ -43,7 +43,7 @@ impl Statements {
     }
 }
 
-fn bucket(key: &[u8; 16]) -> i32 {
+pub fn bucket(key: &[u8; 16]) -> i32 {
     (u128::from_be_bytes(*key) as u32 % BUCKETS) as i32
 }
 

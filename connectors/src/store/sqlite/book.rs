@@ -10,27 +10,25 @@ use bellwire_schemas::{
 };
 use rusqlite::{Transaction, params};
 
-use super::database::Database;
+use super::database::{Database, Layout};
 use crate::store::book::{Book, Shelf};
 
-pub const FILE: &str = "contacts.db";
+pub const LAYOUT: Layout = Layout { file: "contacts.db", secure_delete: "ON", steps: &[TABLES] };
+
+/// One for each [`Shelf`]. `member_tick` is null in the slots that are never forgotten.
+const TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS contacts (
+        key BLOB, slot BLOB, member_tick INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, slot)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS device_claims (
+        key BLOB, slot BLOB, member_tick INTEGER, value BLOB NOT NULL, PRIMARY KEY (key, slot)
+    ) WITHOUT ROWID;";
 
 pub struct SqliteBook(Database);
 
 impl SqliteBook {
     pub async fn open(data_dir: &Path) -> anyhow::Result<Self> {
-        // `member_tick` is null in the slots that are never forgotten.
-        let tables = Shelf::ALL.map(|shelf| {
-            format!(
-                "CREATE TABLE IF NOT EXISTS {} (
-                     key BLOB, slot BLOB, member_tick INTEGER, value BLOB NOT NULL,
-                     PRIMARY KEY (key, slot)
-                 ) WITHOUT ROWID;",
-                shelf.table()
-            )
-        });
-        let schema = format!("PRAGMA secure_delete = ON; {}", tables.concat());
-        Ok(Self(Database::open(data_dir, FILE, schema).await?))
+        Ok(Self(Database::open(data_dir, &LAYOUT).await?))
     }
 }
 

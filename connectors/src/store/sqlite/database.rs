@@ -6,7 +6,7 @@ use anyhow::Context;
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
-use crate::store::layout::{self, FORMAT};
+use crate::format::migrate;
 
 const READERS: usize = 4;
 
@@ -20,20 +20,34 @@ const WRITER: &str = "
 
 type Shared = Arc<Mutex<Connection>>;
 
+pub struct Layout {
+    pub file: &'static str,
+    pub secure_delete: &'static str,
+    /// As [`migrate`] takes them.
+    pub steps: &'static [&'static str],
+}
+
+impl Layout {
+    pub fn check_format(&self, file: &Connection) -> anyhow::Result<()> {
+        crate::format::version(file, self.steps).map(drop)
+    }
+}
+
 pub struct Database {
     readers: Vec<Shared>,
     writer: Shared,
 }
 
 impl Database {
-    pub async fn open(data_dir: &Path, file: &str, schema: String) -> anyhow::Result<Self> {
-        let (folder, path) = (data_dir.to_owned(), data_dir.join(file));
+    pub async fn open(data_dir: &Path, layout: &'static Layout) -> anyhow::Result<Self> {
+        let (folder, path) = (data_dir.to_owned(), data_dir.join(layout.file));
         let context = format!("cannot open the store {}", path.display());
         let opened = spawn_blocking(move || {
             std::fs::create_dir_all(folder)?;
-            let writer = Connection::open(&path)?;
-            check_format(&writer)?;
-            writer.execute_batch(&format!("{WRITER} {schema} PRAGMA user_version = {FORMAT};"))?;
+            let mut writer = Connection::open(&path)?;
+            writer.execute_batch(WRITER)?;
+            writer.pragma_update(None, "secure_delete", layout.secure_delete)?;
+            migrate(&mut writer, layout.steps)?;
             let share = |connection| Arc::new(Mutex::new(connection));
             let readers = (0..READERS).map(|_| reader(&path).map(share));
             let readers = readers.collect::<Result<_, _>>()?;
@@ -68,10 +82,6 @@ impl Database {
 pub fn reader(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     Connection::open_with_flags(path, flags)
-}
-
-pub fn check_format(connection: &Connection) -> anyhow::Result<()> {
-    layout::refuse_newer(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
 /// Callers queue for the connection before taking a thread, so abandoned calls do not pile up.

@@ -23,7 +23,7 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use tokio::task::spawn_blocking;
 
 pub use self::book::SqliteBook;
-use self::database::{Database, check_format, reader};
+use self::database::{Database, Layout, reader};
 use super::{
     layout::{self, Entry, Owner, Period, Place, Row},
     projection::Tables,
@@ -35,8 +35,9 @@ pub const SEGMENT_ROWS: i64 = 65_536;
 /// A quiet store closes segments by age instead, since only whole ones are trimmed.
 const SEGMENTS_PER_RETENTION: u32 = 30;
 
-const SCHEMA: &str = "
-    PRAGMA secure_delete = FAST;
+const LAYOUT: Layout = Layout { file: FILE, secure_delete: "FAST", steps: &[TABLES] };
+
+const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS outcomes (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS lookup (
         owner INTEGER, place INTEGER, outcome INTEGER, PRIMARY KEY (owner, place, outcome)
@@ -44,7 +45,13 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS segments (
         id INTEGER PRIMARY KEY, opened_at INTEGER NOT NULL, newest_message INTEGER NOT NULL,
         first_outcome INTEGER NOT NULL, next_outcome INTEGER NOT NULL
-    );";
+    );
+    CREATE TABLE IF NOT EXISTS attempts (
+        id INTEGER PRIMARY KEY, kept_until INTEGER NOT NULL, body BLOB NOT NULL
+    );
+    CREATE TABLE IF NOT EXISTS provider_ids (
+        segment INTEGER, key INTEGER, attempt INTEGER NOT NULL, PRIMARY KEY (segment, key)
+    ) WITHOUT ROWID;";
 
 /// `lookup.owner` is the segment's id, then this many bits of the owner's digest.
 const OWNER_BITS: u32 = 40;
@@ -56,8 +63,7 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub async fn open(data_dir: &Path, retention: Duration) -> anyhow::Result<Arc<Self>> {
-        let schema = [SCHEMA, provider_ids::SCHEMA].concat();
-        let database = Database::open(data_dir, FILE, schema).await?;
+        let database = Database::open(data_dir, &LAYOUT).await?;
         let store = Arc::new(Self { database, segment_age: retention / SEGMENTS_PER_RETENTION });
         tokio::spawn(keep_trimmed(Arc::downgrade(&store), retention));
         Ok(store)
@@ -65,17 +71,18 @@ impl Sqlite {
 }
 
 pub async fn check(data_dir: &Path) -> anyhow::Result<String> {
-    let paths = [FILE, book::FILE].map(|file| data_dir.join(file));
+    let files = [LAYOUT, book::LAYOUT].map(|layout| (data_dir.join(layout.file), layout));
     spawn_blocking(move || {
         let mut found = false;
-        for path in &paths {
+        for (path, layout) in &files {
             if path.try_exists()? {
                 found = true;
-                let checked = reader(path).map_err(Into::into).and_then(|it| check_format(&it));
+                let checked =
+                    reader(path).map_err(Into::into).and_then(|it| layout.check_format(&it));
                 checked.with_context(|| format!("cannot read the store {}", path.display()))?;
             }
         }
-        let path = paths[0].display();
+        let path = files[0].0.display();
         Ok(match found {
             true => format!("embedded, in {path}"),
             false => format!("embedded; {path} will be created"),
@@ -122,7 +129,7 @@ impl Tables for Sqlite {
     }
 
     async fn ping(&self) -> anyhow::Result<()> {
-        self.database.read(|connection| check_format(connection)).await
+        self.database.read(|connection| LAYOUT.check_format(connection)).await
     }
 }
 

@@ -11,14 +11,6 @@ use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use super::{SEGMENT_ROWS, Sqlite};
 use crate::store::provider_ids::IdTable;
 
-pub const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS attempts (
-        id INTEGER PRIMARY KEY, kept_until INTEGER NOT NULL, body BLOB NOT NULL
-    );
-    CREATE TABLE IF NOT EXISTS provider_ids (
-        segment INTEGER, key INTEGER, attempt INTEGER NOT NULL, PRIMARY KEY (segment, key)
-    ) WITHOUT ROWID;";
-
 fn short(key: Digest) -> i64 {
     u128::from_be_bytes(key.0) as i64
 }
