@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, sync::Arc, thread::available_parallelism, time::Duration};
 
 use anyhow::Result;
-use bellwire_connectors::log::Bell;
+use bellwire_connectors::log::{Bell, Prefetch};
 use bellwire_processors::{GiveWay, Pacer, fold};
 use bellwire_schemas::{Lane, Report};
 
@@ -29,6 +29,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         stateful: false,
         dedupes: false,
         is_pressing: false,
+        prefetch: Prefetch::Little,
         linger: IDLE,
     };
     let shared = plant.clone();

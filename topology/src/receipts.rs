@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use bellwire_connectors::{
-    log::{Bell, Record},
+    log::{Bell, Prefetch, Record},
     registry::Registry,
 };
 use bellwire_schemas::{
@@ -41,6 +41,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         stateful: false,
         dedupes: false,
         is_pressing: false,
+        prefetch: Prefetch::Little,
         linger: Duration::from_millis(200),
     };
     let (bell, encoding) = (Bell::default(), Arc::new(OnceLock::new()));

@@ -10,7 +10,10 @@ use std::{
 };
 
 use anyhow::Result;
-use bellwire_connectors::{hooks::Hooks, log::Bell};
+use bellwire_connectors::{
+    hooks::Hooks,
+    log::{Bell, Prefetch},
+};
 use bellwire_processors::campaign::tally::Page;
 use bellwire_schemas::{Lane, Report, Signal, Source, campaign::Totals, internal};
 use serde::de::DeserializeOwned;
@@ -32,6 +35,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         stateful: true,
         dedupes: false,
         is_pressing: false,
+        prefetch: Prefetch::Little,
         linger: Duration::from_millis(250),
     };
     let leading = Arc::new(AtomicBool::new(false));

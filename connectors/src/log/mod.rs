@@ -88,6 +88,9 @@ pub enum Isolation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prefetch {
     Little,
+    /// For partitions that are mostly idle or kept short. Each fetch costs a broker something for
+    /// every partition, so these are asked for less often; news still comes at once.
+    Roomy,
     /// For going through a few partitions quickly.
     Much,
 }
@@ -125,7 +128,13 @@ pub trait Log: Send + Sync {
     fn reader(&self, manner: (Isolation, Prefetch), bell: Bell) -> Result<Box<dyn Reader>>;
 
     /// A member owns partition p of all the inputs or of none.
-    fn join(&self, group: &str, inputs: &[Topic], bell: Bell) -> Result<Box<dyn Member>>;
+    fn join(
+        &self,
+        group: &str,
+        inputs: &[Topic],
+        prefetch: Prefetch,
+        bell: Bell,
+    ) -> Result<Box<dyn Member>>;
 }
 
 pub trait Source: Send {

@@ -69,7 +69,8 @@ fn a_commit_stores_outputs_with_positions(Fixture { log, topics, _folder }: Fixt
     let [_, second, table] = &topics;
     block_on(log.append(vec![outgoing(second, "a"), outgoing(second, "b")])).unwrap();
     let join = || {
-        let mut member = log.join("group", &topics[..2], Bell::default()).unwrap();
+        let mut member =
+            log.join("group", &topics[..2], Prefetch::Little, Bell::default()).unwrap();
         let Change::Assigned(positions) = eventually(|| member.poll().unwrap()) else { panic!() };
         (member, positions)
     };

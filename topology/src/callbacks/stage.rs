@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use bellwire_connectors::{
     callbacks::{Attempt, Callback, Event, Says},
-    log::{Bell, Position, Record},
+    log::{Bell, Position, Prefetch, Record},
     store::provider_id_key,
 };
 use bellwire_processors::runs;
@@ -38,6 +38,7 @@ pub fn spawn(plant: &Arc<Plant>, channel: Channel) -> Result<Worker> {
         stateful: true,
         dedupes: false,
         is_pressing: false,
+        prefetch: Prefetch::Roomy,
         linger: GATHER_FOR,
     };
     let shared = plant.clone();

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use bellwire_connectors::log::{Bell, Position, Record};
+use bellwire_connectors::log::{Bell, Position, Prefetch, Record};
 use bellwire_schemas::{
     Millis, Rejection,
     contact::{Amendment, ContactUpdate},
@@ -33,6 +33,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         stateful: false,
         dedupes: false,
         is_pressing: false,
+        prefetch: Prefetch::Roomy,
         linger: IDLE,
     };
     let (bell, shared) = (Bell::default(), plant.clone());

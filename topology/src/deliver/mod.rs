@@ -18,7 +18,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use bellwire_connectors::{log::Bell, providers::Provider};
+use bellwire_connectors::{
+    log::{Bell, Prefetch},
+    providers::Provider,
+};
 use bellwire_processors::campaign::Gate;
 use bellwire_schemas::{Batch, Channel, Lane, Millis, Name, Signal, internal};
 
@@ -55,6 +58,7 @@ pub fn spawn(
         stateful: true,
         dedupes: false,
         is_pressing: true,
+        prefetch: Prefetch::Roomy,
         linger: COMMIT_EVERY,
     };
     let bell = Bell::default();

@@ -18,7 +18,7 @@ mod watches;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use bellwire_connectors::log::{Bell, Record};
+use bellwire_connectors::log::{Bell, Prefetch, Record};
 use bellwire_processors::runs;
 use bellwire_schemas::{Batch, Millis, Origin, internal};
 use foldhash::HashMap;
@@ -44,6 +44,7 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
         stateful: true,
         dedupes: true,
         is_pressing: group == RouteGroup::Urgent,
+        prefetch: if group == RouteGroup::Urgent { Prefetch::Roomy } else { Prefetch::Little },
         linger: if group == RouteGroup::Urgent {
             Duration::ZERO
         } else {

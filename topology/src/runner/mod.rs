@@ -21,7 +21,7 @@ use std::{
 };
 
 use anyhow::Result;
-use bellwire_connectors::log::{Bell, Change, Topic};
+use bellwire_connectors::log::{Bell, Change, Prefetch, Topic};
 
 use self::restore::Restorer;
 pub use self::{
@@ -51,6 +51,7 @@ pub struct Layout {
     pub linger: Duration,
     /// Whether urgent messages wait for it.
     pub is_pressing: bool,
+    pub prefetch: Prefetch,
 }
 
 /// A stage is made anew whenever its group is joined, so it never has to undo anything.
@@ -154,7 +155,8 @@ struct Runner<S> {
 
 impl<S: Stage> Runner<S> {
     fn join(plant: &Arc<Plant>, layout: &Layout, bell: &Bell, stage: S) -> Result<Self> {
-        let member = plant.log.join(&layout.group, &layout.inputs, bell.clone())?;
+        let member =
+            plant.log.join(&layout.group, &layout.inputs, layout.prefetch, bell.clone())?;
         let outbox = Outbox::new(plant.topics.clone(), plant.metrics.dead_letters(&layout.group));
         Ok(Self {
             stage,

@@ -156,7 +156,13 @@ impl Log for EmbeddedLog {
         Ok(Box::new(EmbeddedReader::new(self.0.clone(), bell)?))
     }
 
-    fn join(&self, group: &str, inputs: &[Topic], bell: Bell) -> Result<Box<dyn Member>> {
+    fn join(
+        &self,
+        group: &str,
+        inputs: &[Topic],
+        _: Prefetch,
+        bell: Bell,
+    ) -> Result<Box<dyn Member>> {
         let reader = EmbeddedReader::new(self.0.clone(), bell)?;
         Ok(Box::new(EmbeddedMember::join(reader, group, inputs)?))
     }

@@ -98,15 +98,17 @@ impl Streams {
         (isolation, prefetch): (Isolation, Prefetch),
         bell: Bell,
     ) -> Result<Self> {
-        let (queued_kilobytes, fetched_bytes) = match prefetch {
-            Prefetch::Little => ("192", "131072"),
-            Prefetch::Much => ("8192", "2097152"),
+        // A partition that has room again cannot join a fetch that is already waiting, so a longer
+        // wait needs a longer queue.
+        let (queued_kilobytes, fetched_bytes, wait_ms) = match prefetch {
+            Prefetch::Little => ("192", "131072", "100"),
+            Prefetch::Roomy => ("1024", "131072", "500"),
+            Prefetch::Much => ("8192", "2097152", "100"),
         };
         let tuning = [
             ("session.timeout.ms", "6000"),
             ("heartbeat.interval.ms", "1000"),
-            // A partition that has room again cannot join a fetch that is already waiting.
-            ("fetch.wait.max.ms", "100"),
+            ("fetch.wait.max.ms", wait_ms),
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
             // For each partition.

@@ -32,6 +32,7 @@ impl KafkaMember {
         settings: &Arc<KafkaSettings>,
         group: &str,
         inputs: &[Topic],
+        prefetch: Prefetch,
         bell: Bell,
     ) -> Result<Self> {
         // The group's generation does the fencing, so the id need only be unique.
@@ -42,8 +43,7 @@ impl KafkaMember {
         // The sticky assignor would scatter the inputs' partitions, so the group shares out only
         // the first input, and the others follow it.
         let first = inputs.first().context("a group needs an input")?;
-        let streams =
-            Streams::new(settings, group, (Isolation::Committed, Prefetch::Little), bell)?;
+        let streams = Streams::new(settings, group, (Isolation::Committed, prefetch), bell)?;
         streams.consumer.subscribe(&[&settings.full_name(first)])?;
         Ok(Self { streams, appender, inputs: inputs.to_vec(), unanswered: None })
     }

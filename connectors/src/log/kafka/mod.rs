@@ -74,7 +74,13 @@ impl Log for KafkaLog {
         Ok(Box::new(Streams::new(&self.settings, "reader", manner, bell)?))
     }
 
-    fn join(&self, group: &str, inputs: &[Topic], bell: Bell) -> Result<Box<dyn Member>> {
-        Ok(Box::new(KafkaMember::join(&self.settings, group, inputs, bell)?))
+    fn join(
+        &self,
+        group: &str,
+        inputs: &[Topic],
+        prefetch: Prefetch,
+        bell: Bell,
+    ) -> Result<Box<dyn Member>> {
+        Ok(Box::new(KafkaMember::join(&self.settings, group, inputs, prefetch, bell)?))
     }
 }
