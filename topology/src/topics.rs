@@ -86,11 +86,15 @@ pub fn changelog(group: &str) -> Topic {
 }
 
 fn stream(name: &Topic, partitions: u32, days: u32) -> TopicSpec {
-    TopicSpec { name: name.clone(), partitions, compact: false, retention: Some(days * DAY) }
+    TopicSpec { compact: false, retention: Some(days * DAY), ..table(name, partitions) }
+}
+
+fn entrance(name: &Topic, partitions: u32) -> TopicSpec {
+    TopicSpec { public: true, ..stream(name, partitions, KEPT_DAYS) }
 }
 
 fn table(name: &Topic, partitions: u32) -> TopicSpec {
-    TopicSpec { name: name.clone(), partitions, compact: true, retention: None }
+    TopicSpec { name: name.clone(), partitions, compact: true, retention: None, public: false }
 }
 
 impl Topics {
@@ -109,7 +113,7 @@ impl Topics {
             })
             .collect();
 
-        let mut leaders = vec![stream(&send[Lane::Normal as usize], wanted, KEPT_DAYS)];
+        let mut leaders = vec![entrance(&send[Lane::Normal as usize], wanted)];
         leaders.extend(outlets.values().map(|it| table(&changelog(&it.group), it.partitions)));
         let counts = log.create(&leaders)?;
         for (outlet, count) in outlets.values_mut().zip(&counts[1..]) {
@@ -175,16 +179,11 @@ impl Topics {
     }
 
     fn specs(&self) -> Vec<TopicSpec> {
-        let by_person = self
-            .send
-            .iter()
-            .chain(self.own_send.values().flatten())
-            .chain(&self.forward)
-            .chain(&self.outcomes);
-        let mut specs: Vec<_> = by_person
-            .chain([&self.receipts, &self.contacts])
-            .map(|name| stream(name, self.partitions, KEPT_DAYS))
-            .collect();
+        let sends = self.sends().map(|(topic, ..)| topic);
+        let mut specs: Vec<_> =
+            sends.chain([&self.contacts]).map(|name| entrance(name, self.partitions)).collect();
+        let by_person = self.forward.iter().chain(&self.outcomes).chain([&self.receipts]);
+        specs.extend(by_person.map(|name| stream(name, self.partitions, KEPT_DAYS)));
         specs.extend(RouteGroup::ALL.map(|group| table(&changelog(group.name()), self.partitions)));
         specs.extend(
             [&changelog(tally::GROUP), &self.audiences].map(|name| table(name, self.partitions)),

@@ -67,6 +67,8 @@ pub struct TopicSpec {
     pub compact: bool,
     /// `None` is for ever.
     pub retention: Option<Duration>,
+    /// Other programs write to it.
+    pub public: bool,
 }
 
 /// The next offset that a group is to read.

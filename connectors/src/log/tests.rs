@@ -28,6 +28,7 @@ fn fixture(kafka: bool) -> Fixture {
         name,
         partitions: 1,
         retention: None,
+        public: false,
     });
     assert_eq!(log.create(&specs).unwrap(), [1, 1, 1]);
     Fixture { log, topics, _folder: folder }

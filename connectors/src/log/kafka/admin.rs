@@ -12,11 +12,11 @@ use bellwire_schemas::Millis;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rdkafka::{
-    Offset, TopicPartitionList,
+    ClientContext, Offset, TopicPartitionList,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
     client::DefaultClientContext,
-    consumer::{BaseConsumer, Consumer},
-    error::RDKafkaErrorCode,
+    consumer::{BaseConsumer, Consumer, ConsumerContext},
+    error::{KafkaError, RDKafkaErrorCode},
     metadata::Metadata,
 };
 
@@ -31,8 +31,22 @@ const INSPECTING: [(&str, &str); 3] = [
     ("enable.auto.commit", "false"),
 ];
 
+/// Why the client last failed to reach a broker, which a request's own error does not say.
+#[derive(Default)]
+struct LastError(Mutex<Option<String>>);
+
+impl ClientContext for LastError {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
+            *self.0.lock() = Some(reason.to_owned());
+        }
+    }
+}
+
+impl ConsumerContext for LastError {}
+
 pub(super) struct Admin {
-    inspector: BaseConsumer,
+    inspector: BaseConsumer<LastError>,
     /// A client can ask only for its own group's offsets.
     by_group: Mutex<HashMap<String, BaseConsumer>>,
     settings: Arc<KafkaSettings>,
@@ -41,7 +55,9 @@ pub(super) struct Admin {
 impl Admin {
     pub(super) fn new(settings: &Arc<KafkaSettings>) -> Result<Self> {
         Ok(Self {
-            inspector: settings.client(&[], &INSPECTING).create()?,
+            inspector: settings
+                .client(&[], &INSPECTING)
+                .create_with_context(LastError::default())?,
             by_group: Mutex::default(),
             settings: settings.clone(),
         })
@@ -49,9 +65,13 @@ impl Admin {
 
     pub(super) fn metadata(&self) -> Result<Metadata> {
         let metadata = self.inspector.fetch_metadata(None, PATIENCE);
-        // Serving the client's events logs the cause: a refused connection, a bad password.
-        while self.inspector.poll(Duration::ZERO).is_some() {}
-        metadata.with_context(|| format!("no Kafka broker answers at {}", self.settings.brokers))
+        // Serving the client's events finds the cause: a refused connection, a bad password.
+        // A poll that handled a log line looks like one that found nothing, unless it may wait.
+        let wait = if metadata.is_ok() { Duration::ZERO } else { Duration::from_millis(10) };
+        while self.inspector.poll(wait).is_some() {}
+        let cause = self.inspector.context().0.lock().take();
+        (metadata.map_err(|error| cause.map_or_else(|| error.into(), anyhow::Error::msg)))
+            .with_context(|| format!("no Kafka broker answers at {}", self.settings.brokers))
     }
 
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
@@ -184,6 +204,11 @@ fn properties(spec: &TopicSpec, replication: usize) -> Vec<(&'static str, String
         ("max.message.bytes", LARGEST_RECORD.to_owned()),
         ("min.insync.replicas", (replication / 2 + replication % 2).to_string()),
     ];
+    if spec.public {
+        // The broker then holds a batch to the size limit as unpacked. The client unpacks without
+        // any bound, so one small batch could exhaust every reader's memory at every start.
+        properties.push(("compression.type", "uncompressed".to_owned()));
+    }
     if spec.compact {
         // The open segment is never compacted, and a restore has to read all of it.
         properties.push(("segment.bytes", (64 << 20).to_string()));
