@@ -7,6 +7,7 @@ mod formats;
 mod fuzz;
 mod http;
 mod kafka;
+mod memory;
 mod moto;
 mod node;
 mod postgres;
@@ -15,6 +16,7 @@ mod proxy;
 mod receipts;
 mod request;
 mod rig;
+mod secured;
 
 use std::{
     sync::LazyLock,
@@ -35,6 +37,7 @@ pub use proxy::Proxy;
 pub use receipts::Receipts;
 pub use request::{Request, fcm_token, requests, token};
 pub use rig::{ADMIN_KEY, Deployment, Rig};
+pub use secured::Secured;
 
 /// The longest wait for anything. It is reached only by a failing test, so it can suit a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -87,7 +87,7 @@ impl Process {
         self.memory("VmHWM:")
     }
 
-    fn memory(&self, label: &str) -> u64 {
+    pub(crate) fn memory(&self, label: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
         let kibibytes = status.split_whitespace().skip_while(|word| *word != label).nth(1);
         kibibytes.unwrap().parse::<u64>().unwrap() << 10

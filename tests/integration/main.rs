@@ -3,6 +3,11 @@
 
 mod support;
 
+mod access {
+    mod every_route;
+    mod secured_servers;
+}
+
 mod callbacks {
     mod app_reports;
     mod before_the_store;
@@ -112,6 +117,13 @@ mod operations {
     mod pauses;
     mod rebuild;
     mod replay;
+}
+
+mod limits {
+    mod audiences;
+    mod calls;
+    mod kit;
+    mod templates;
 }
 
 mod providers {
