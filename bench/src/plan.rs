@@ -17,6 +17,9 @@ pub struct Plan {
     /// The length of `soak` [default: 30, or 1 with --quick]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1200))]
     pub minutes: Option<u64>,
+    /// The categories' `dedupe` in `soak`, such as 1m [default: Bellwire's]
+    #[arg(long, value_name = "SPAN")]
+    pub dedupe: Option<String>,
     #[command(flatten)]
     pub sizes: Sizes,
     /// Make each run this many times, and report the median one

@@ -28,7 +28,12 @@ const RECEIPT_LAG: usize = 40;
 pub fn run(plan: &Plan) -> Section {
     let mut section = Section::new("soak");
     let seconds = 60 * plan.minutes.unwrap_or(plan.size(30, 1));
-    let rig = pipeline::rig(plan, Deployment::Kafka);
+    let mut rig = pipeline::rig(plan, Deployment::Kafka);
+    if let Some(window) = plan.dedupe.as_deref() {
+        for category in ["login_code", "order_update", "promotion"] {
+            rig.set(&format!("categories.{category}.dedupe"), window);
+        }
+    }
     let node = rig.serve();
     let soaked = soak(&rig, &node, seconds);
     pipeline::show_complaints(&node);

@@ -12,7 +12,13 @@ pub fn append(data_dir: &Path, topics: &[&str], value: &[u8]) {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     for &topic in topics {
         // A node sets the topic's true shape when it starts.
-        let spec = TopicSpec { name: topic.into(), partitions: 1, compact: false, retention: None };
+        let spec = TopicSpec {
+            name: topic.into(),
+            partitions: 1,
+            compact: false,
+            retention: None,
+            public: false,
+        };
         log.create(&[spec]).unwrap();
         let record = Record::new(Some(b"key".into()), Some(value.into()));
         let outgoing = Outgoing { topic: topic.into(), partition: 0, record };
