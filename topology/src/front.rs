@@ -1,6 +1,6 @@
 //! What the HTTP API may ask of the pipeline.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bellwire_connectors::{
     log::{Outgoing, Record},
@@ -9,7 +9,8 @@ use bellwire_connectors::{
 };
 use bellwire_processors::{Arrival, LARGEST_REQUEST, admit, fold};
 use bellwire_schemas::{
-    Millis, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Status, Subject,
+    Lane, Millis, Name, Notification, Origin, Reason, Receipt, Rejection, SendRequest, Status,
+    Subject,
 };
 use tokio::{sync::mpsc, task::spawn_blocking};
 
@@ -115,6 +116,10 @@ impl Front {
 
     pub fn metrics(&self) -> &Metrics {
         &self.plant.metrics
+    }
+
+    pub fn lanes_of_categories(&self) -> BTreeMap<Name, Lane> {
+        self.plant.rules().categories().iter().map(|(name, it)| (name.clone(), it.lane)).collect()
     }
 
     pub fn check(&self, request: SendRequest) -> Result<Checked, Rejection> {

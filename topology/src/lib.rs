@@ -31,6 +31,7 @@ mod tally;
 mod topics;
 
 pub use bellwire_connectors::{
+    audience::read_stream as read_audience,
     callbacks::{Call, Format, Refusal},
     store::MOST_PER_PAGE,
     telemetry::TRACEPARENT,

@@ -125,3 +125,59 @@ async fn a_service_may_name_only_hooks_at_its_listed_origins() {
     }
     rig.stop().await;
 }
+
+async fn put_file(rig: &Rig, name: &str, spec: &str, file: &[u8]) -> Response {
+    let call = rig.keyless(Method::PUT, &format!("/v1/campaigns/{name}")).bearer_auth(SHOP);
+    let call = call.header("content-type", "application/vnd.bellwire.file");
+    call.body([spec.as_bytes(), b"\n", file].concat()).send().await.unwrap()
+}
+
+#[tokio::test]
+async fn a_file_is_read_as_it_was_saved_and_previewed() {
+    let rig = Rig::api_alone(Limits::default()).await;
+    let spec = r#"{"category": "news", "content": {"title": "Hello, {{ name }}"}}"#;
+    let text = "\u{feff}user\tapns\tname\r\nu1\tab01\tZoë\r\nu2\tab02\t\r\nu3\txy\tAn\r\n";
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let report = answer(put_file(&rig, "sale", spec, &utf16).await, 201).await["audience"].take();
+    assert_eq!([&report["people"], &report["bad"]], [2, 1]);
+    assert!(report["bad_rows"][0].as_str().unwrap().starts_with("line 4: apns"), "{report}");
+
+    let samples = answer(rig.get(SHOP, "/v1/campaigns/sale/preview").await, 200).await;
+    let of = |user| samples.as_array().unwrap().iter().find(|it| it["user"] == user).unwrap();
+    assert_eq!(of("u1")["content"]["title"], "Hello, Zoë");
+    assert!(of("u2")["problem"].as_str().unwrap().contains("name"), "{samples}");
+    assert_eq!(answer(rig.get(SHOP, "/v1/campaigns/sale/curve").await, 200).await, json!([]));
+    for part in ["preview", "curve"] {
+        problem(rig.get(AUTH, &format!("/v1/campaigns/sale/{part}")).await, 404).await;
+    }
+
+    let rows: String = (0..40_000).map(|n| format!("n{n},{n:064x},An\n")).collect();
+    let long = put_file(&rig, "long", spec, format!("user,apns,name\n{rows}").as_bytes()).await;
+    assert_eq!(answer(long, 201).await["audience"]["people"], 40_000);
+    let samples = answer(rig.get(SHOP, "/v1/campaigns/long/preview").await, 200).await;
+    assert_eq!(samples.as_array().unwrap().len(), 6);
+    rig.stop().await;
+}
+
+#[tokio::test]
+async fn a_file_that_is_broken_or_falls_silent_keeps_nothing() {
+    let rig = Rig::api_alone(Limits::default()).await;
+    let files: [(&[u8], _); 3] =
+        [(b"", "is empty"), (b"PK\x03\x04", "a workbook"), (b"\x1f\x8b\x08", "cut short")];
+    for (file, cause) in files {
+        let refusal = problem(put_file(&rig, "sale", SPEC, file).await, 422).await;
+        assert!(refusal["detail"].as_str().unwrap().contains(cause), "{refusal}");
+        problem(rig.get(SHOP, "/v1/campaigns/sale").await, 404).await;
+    }
+    rig.stop().await;
+
+    let idle_timeout = Duration::from_millis(300);
+    let rig = Rig::api_alone(Limits { idle_timeout, ..Limits::default() }).await;
+    let start = stream::iter([std::io::Result::Ok(format!("{SPEC}\nuser\nu1\n"))]);
+    let call = rig.keyless(Method::PUT, "/v1/campaigns/sale").bearer_auth(SHOP);
+    let call = call.header("content-type", "application/vnd.bellwire.file");
+    let call = call.body(Body::wrap_stream(start.chain(stream::pending())));
+    problem(call.send().await.unwrap(), 408).await;
+    problem(rig.get(SHOP, "/v1/campaigns/sale").await, 404).await;
+    rig.stop().await;
+}

@@ -24,12 +24,16 @@ use std::{
 };
 
 use anyhow::Result;
-use bellwire_schemas::{BadRow, Place, Rate, Row, Secret, Span};
+use bellwire_schemas::{BadRow, Place, Rate, Row, Secret, Span, campaign::Upload, internal};
+
+pub use self::files::read_stream;
 
 /// The most bytes that a row takes in its source.
 pub const LONGEST_ROW: usize = 256 * 1024;
 pub const MOST_COLUMNS: usize = 256;
 pub const MOST_FILES: usize = 100_000;
+/// With the longest row on top, it is still well within [`Upload::LARGEST_FRAME`].
+const UPLOAD_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -149,6 +153,20 @@ pub struct Audience {
 impl Audience {
     pub fn progress(&self) -> Progress {
         self.progress.clone()
+    }
+
+    /// As many entries as fit a frame, or the end.
+    pub fn next_upload(&mut self) -> Result<Upload> {
+        let (mut rows, mut bad, mut size) = (Vec::new(), Vec::new(), 0);
+        while size < UPLOAD_BYTES {
+            size += match self.next().transpose()? {
+                Some(Entry::Row(row)) => internal::size(rows.push_mut(row)),
+                Some(Entry::Bad(row)) => internal::size(bad.push_mut(row)),
+                None if size == 0 => return Ok(Upload::End),
+                None => break,
+            };
+        }
+        Ok(Upload::Rows { rows, bad })
     }
 }
 

@@ -3,7 +3,7 @@
 
 use bellwire_schemas::{
     Digest, Outcome, Status, Subject,
-    campaign::{HandOver, Totals},
+    campaign::{CurvePoint, HandOver, Totals},
 };
 use serde::{Deserialize, Serialize};
 
@@ -171,6 +171,18 @@ pub fn recent_rate(totals: &Totals, now: bellwire_schemas::Millis) -> f64 {
     totals.recent.range(second - 2..second).map(|(_, count)| *count as f64).sum::<f64>() / 2.0
 }
 
+fn seconds(step: u16) -> f64 {
+    CURVE_STEP.powi(step.into()).round() / 1000.0
+}
+
+pub fn curve(totals: &Totals) -> Vec<CurvePoint> {
+    let points = totals.curve.iter().scan(0, |people, (step, count)| {
+        *people += count;
+        Some(CurvePoint { seconds: seconds(*step), people: *people })
+    });
+    points.collect()
+}
+
 pub fn hand_over(totals: &Totals, people: u64) -> HandOver {
     let possible = totals.curve.values().sum::<u64>()
         + pending_people(totals, people)
@@ -182,7 +194,7 @@ pub fn hand_over(totals: &Totals, people: u64) -> HandOver {
             so_far += **count;
             so_far * 100 >= possible * percent
         })?;
-        Some(CURVE_STEP.powi((*step).into()).round() / 1000.0)
+        Some(seconds(*step))
     };
     HandOver { p50: reached(50), p95: reached(95), p99: reached(99) }
 }

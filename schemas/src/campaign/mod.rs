@@ -6,7 +6,9 @@ use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::view::{CampaignState, CampaignView, ExportRow, Forecast, HandOver, Totals};
+pub use self::view::{
+    CampaignState, CampaignView, CurvePoint, ExportRow, Forecast, HandOver, Sample, Totals,
+};
 use crate::{
     BadRow, Channel, ChannelChoice, Content, JsonObject, Millis, Name, Person, Rate, Row, Share,
     Span,

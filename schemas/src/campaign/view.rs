@@ -96,6 +96,25 @@ pub struct HandOver {
     pub p99: Option<f64>,
 }
 
+/// So many people had been handed over by so long after the start.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct CurvePoint {
+    pub seconds: f64,
+    pub people: u64,
+}
+
+/// The message as one person would get it, on the first channel that reaches them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Sample {
+    #[schema(value_type = Option<String>)]
+    pub user: Option<Name>,
+    pub channel: Channel,
+    /// Absent if there is a `problem`.
+    pub content: Option<Content>,
+    /// Why it cannot be worded for this person, who will be rejected.
+    pub problem: Option<String>,
+}
+
 /// One address of one person, or a person who has none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExportRow {

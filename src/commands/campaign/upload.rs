@@ -2,14 +2,13 @@
 
 use std::{
     convert::Infallible,
-    mem,
     sync::mpsc::{self as threads, RecvTimeoutError},
     thread,
     time::Duration,
 };
 
 use anyhow::Result;
-use bellwire_connectors::audience::{Audience, Entry};
+use bellwire_connectors::audience::Audience;
 use bellwire_schemas::{
     campaign::{CampaignSpec, CampaignView, Upload},
     internal,
@@ -23,8 +22,6 @@ use tokio::sync::{mpsc, oneshot};
 use super::Remote;
 use crate::{commands::people, output::Output};
 
-/// With the longest row on top, it is still well within [`Upload::LARGEST_FRAME`].
-const FRAME: usize = 256 << 10;
 /// A query may think for longer than the server bears silence.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
@@ -59,33 +56,24 @@ pub async fn stage(
 
 /// Leaves out [`Upload::End`] if the source is broken, so that the server keeps nothing.
 fn read(
-    audience: Audience,
+    mut audience: Audience,
     uploads: &threads::SyncSender<Upload>,
     bar: &ProgressBar,
 ) -> Result<()> {
     let progress = people::follow(&audience, bar)?;
-    let (mut rows, mut bad, mut size, mut count) = (Vec::new(), Vec::new(), 0, 0);
-    for entry in audience {
-        count += 1;
-        size += match entry? {
-            Entry::Row(row) => internal::size(rows.push_mut(row)),
-            Entry::Bad(row) => internal::size(bad.push_mut(row)),
-        };
-        if size >= FRAME {
-            size = 0;
-            let next = Vec::with_capacity(rows.len());
-            let (rows, bad) = (mem::replace(&mut rows, next), mem::take(&mut bad));
-            if uploads.send(Upload::Rows { rows, bad }).is_err() {
-                return Ok(());
-            }
-            bar.set_position(progress.done());
-            bar.set_message(format!("{} rows", HumanCount(count)));
+    let mut count = 0;
+    while let Upload::Rows { rows, bad } = audience.next_upload()? {
+        count += (rows.len() + bad.len()) as u64;
+        // If the server has stopped taking them, its answer says why.
+        if uploads.send(Upload::Rows { rows, bad }).is_err() {
+            return Ok(());
         }
+        bar.set_position(progress.done());
+        bar.set_message(format!("{} rows", HumanCount(count)));
     }
     bar.set_position(progress.done());
     bar.set_message(format!("{} rows read; the server is sorting them", HumanCount(count)));
-    // If the server has stopped taking them, its answer says why.
-    let _ = uploads.send(Upload::Rows { rows, bad }).and_then(|()| uploads.send(Upload::End));
+    let _ = uploads.send(Upload::End);
     Ok(())
 }
 

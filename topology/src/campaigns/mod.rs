@@ -3,6 +3,7 @@
 pub(crate) mod chunks;
 pub(crate) mod conductor;
 mod export;
+mod preview;
 mod sorter;
 mod staging;
 mod view;
@@ -13,7 +14,9 @@ use bellwire_connectors::hooks;
 use bellwire_processors::campaign::{self, Campaign, Refusal};
 use bellwire_schemas::{
     Command, JsonObject, Millis, Name, Rejection, SendRequest, Span, To,
-    campaign::{Act, Action, CampaignSpec, CampaignView, ExportRow, Pace, Upload},
+    campaign::{
+        Act, Action, CampaignSpec, CampaignView, CurvePoint, ExportRow, Pace, Sample, Upload,
+    },
 };
 use tokio::sync::mpsc;
 
@@ -287,6 +290,15 @@ impl CampaignHandle {
             people.into_iter().map(|to| self.front.check(SendRequest { to, ..request.clone() }));
         self.front.submit(checked.collect::<Result<_, _>>()?).await?;
         Ok(id)
+    }
+
+    pub async fn preview(&self) -> Result<Vec<Sample>, FrontError> {
+        let (plant, campaign) = (self.plant().clone(), self.campaign.clone());
+        blocking(move || preview::samples(&plant, &campaign)).await
+    }
+
+    pub fn curve(&self) -> Vec<CurvePoint> {
+        campaign::tally::curve(&totals(self.plant(), self.campaign.id))
     }
 
     /// Everyone in the audience but erased users, with where each address stands.

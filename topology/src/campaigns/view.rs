@@ -6,6 +6,7 @@ use bellwire_processors::campaign::{Campaign, forecast, tally};
 use bellwire_schemas::{
     Millis, Status,
     campaign::{Audience, CampaignState, CampaignView, Totals},
+    operations::Path,
 };
 
 use crate::plant::Plant;
@@ -79,7 +80,8 @@ pub fn view(plant: &Plant, campaign: &Campaign) -> CampaignView {
     let not_ready = campaign.audience.as_ref().filter(|_| getting_ready).map(|audience| {
         let unwell = campaign.awaits_health || campaign.brake == Some(0.0);
         let unwell = unwell.then(|| "its health URL has not answered well".to_owned());
-        not_ready(plant, audience, now).into_iter().chain(unwell).collect::<Vec<_>>()
+        let waiting = not_ready(plant, audience, now).into_iter().chain(unwell);
+        waiting.chain(pauses_in_the_way(plant, campaign, audience)).collect::<Vec<_>>()
     });
 
     let reached = counts.keys().any(|status| *status <= Status::Accepted);
@@ -115,6 +117,18 @@ pub fn view(plant: &Plant, campaign: &Campaign) -> CampaignView {
         finished_at: campaign.finished_at,
         already_fired: false,
     }
+}
+
+fn pauses_in_the_way(plant: &Plant, campaign: &Campaign, audience: &Audience) -> Vec<String> {
+    let (spec, report) = (&campaign.spec, &audience.report);
+    let lane = plant.rules().categories().get(&spec.category).map(|it| it.lane);
+    let own = Path { service: Some(&spec.service), lane, ..Path::default() };
+    let providers = report.by_provider.keys().map(|it| Path { provider: Some(it), ..own });
+    let channels = report.by_channel.keys().map(|it| Path { channel: Some(*it), ..own });
+    let paths: Vec<_> = providers.chain(channels).collect();
+    let controls = plant.mirror.controls.read();
+    let pauses = controls.pauses().iter().filter(|it| paths.iter().any(|at| it.scope.covers(*at)));
+    pauses.map(|it| format!("{} is paused", it.scope)).collect()
 }
 
 fn not_ready(plant: &Plant, audience: &Audience, now: Millis) -> Vec<String> {

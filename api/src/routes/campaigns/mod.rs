@@ -2,6 +2,8 @@
 
 mod control;
 mod export;
+mod file;
+mod insight;
 mod upload;
 
 use std::sync::Arc;
@@ -21,7 +23,15 @@ use crate::{
 };
 
 #[derive(OpenApi)]
-#[openapi(paths(list, show, delete, upload::create, export::export))]
+#[openapi(paths(
+    list,
+    show,
+    delete,
+    upload::create,
+    export::export,
+    insight::preview,
+    insight::curve
+))]
 struct Paths;
 
 pub struct Docs;
@@ -37,6 +47,8 @@ pub fn routes() -> Routes {
         .route("/v1/campaigns", get(list))
         .route("/v1/campaigns/{name}", get(show).put(upload::create).delete(delete))
         .route("/v1/campaigns/{name}/export", get(export::export))
+        .route("/v1/campaigns/{name}/preview", get(insight::preview))
+        .route("/v1/campaigns/{name}/curve", get(insight::curve))
 }
 
 async fn find(

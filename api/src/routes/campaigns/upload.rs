@@ -23,8 +23,9 @@ use tokio::{
     task::spawn_blocking,
     time::timeout,
 };
-use tokio_util::io::StreamReader;
+use tokio_util::{io::StreamReader, sync::CancellationToken};
 
+use super::file;
 use crate::{
     Api,
     auth::{Caller, Signed},
@@ -39,10 +40,13 @@ const LINES_AT_ONCE: usize = 2000;
 /// Create a campaign and stage its audience
 ///
 /// The body is NDJSON of any length. The first line is the spec, and each further line is a `to`
-/// object, which may also hold `vars`.
+/// object, which may also hold `vars`. With the type `application/vnd.bellwire.file`, what follows
+/// the first line is an audience file as it was saved: CSV or JSON, plain or gzip.
 #[utoipa::path(put, path = "/v1/campaigns/{name}", operation_id = "create_campaign",
     params(("name" = String, Path), Signed),
-    request_body(content = CampaignSpec, content_type = "application/x-ndjson"),
+    request_body(content(
+        (CampaignSpec = "application/x-ndjson"), (String = "application/vnd.bellwire.file"),
+    )),
     responses((status = 201, description = "Staged; see `audience`", body = CampaignView)),
 )]
 pub async fn create(
@@ -54,8 +58,12 @@ pub async fn create(
     body: Body,
 ) -> Result<(StatusCode, Json<CampaignView>), Problem> {
     let (by, seats) = (caller.actor(by)?, caller.seats(&api)?);
-    let framed = headers.get(CONTENT_TYPE).is_some_and(|it| it == Upload::MEDIA_TYPE);
-    let mut incoming = Incoming::new(body, framed, api.limits.idle_timeout);
+    let is = |media_type: &str| headers.get(CONTENT_TYPE).is_some_and(|it| it == media_type);
+    let (framed, is_file) = (is(Upload::MEDIA_TYPE), is(file::MEDIA_TYPE));
+    // A file is read on a thread, which must not go on waiting for the body after this call.
+    let over = CancellationToken::new();
+    let _ends_the_body = over.clone().drop_guard();
+    let mut incoming = Incoming::new(body, framed, api.limits.idle_timeout, over);
     let mut spec = incoming.spec().await?;
     spec.service = caller.acting_for(&spec.service)?;
     for (field, url) in [("webhook", &spec.webhook), ("health_url", &spec.health_url)] {
@@ -68,8 +76,14 @@ pub async fn create(
         let _seats = seats;
         api.front.create_campaign(name.into(), spec, by, taken).await
     });
+    let reading = async {
+        match is_file {
+            true => file::pass_on(incoming.bytes, &uploads).await,
+            false => incoming.pass_on(&uploads).await,
+        }
+    };
     let read = select! {
-        read = incoming.pass_on(&uploads) => read,
+        read = reading => read,
         () = uploads.closed() => Ok(()),
     };
     drop(uploads);
@@ -85,7 +99,7 @@ struct Incoming {
 }
 
 impl Incoming {
-    fn new(body: Body, framed: bool, patience: Duration) -> Self {
+    fn new(body: Body, framed: bool, patience: Duration, over: CancellationToken) -> Self {
         let chunks = stream::unfold(body.into_data_stream(), move |mut chunks| async move {
             let chunk = match timeout(patience, chunks.next()).await {
                 Ok(chunk) => chunk?.map_err(io::Error::other),
@@ -95,7 +109,8 @@ impl Incoming {
             };
             Some((chunk, chunks))
         });
-        Self { bytes: Box::pin(StreamReader::new(chunks.fuse())), framed, lines_read: 0 }
+        let chunks = chunks.take_until(over.cancelled_owned()).fuse();
+        Self { bytes: Box::pin(StreamReader::new(chunks)), framed, lines_read: 0 }
     }
 
     async fn spec(&mut self) -> Result<CampaignSpec, Problem> {
@@ -160,7 +175,7 @@ impl Incoming {
     }
 }
 
-fn broken(error: io::Error) -> Problem {
+pub fn broken(error: io::Error) -> Problem {
     let detail = format!("the body broke off, and nothing was kept: {error}");
     match error.kind() {
         io::ErrorKind::TimedOut => Problem::new(StatusCode::REQUEST_TIMEOUT, detail),
