@@ -153,6 +153,8 @@ fn instructions(url: &str, key: &str, control: &str) -> Result<String> {
     let program = shlex::try_quote(&program)?;
     Ok(format!(
         r#"
+The console is at {url}/ and takes the key {key}
+
 To send your own, paste this into another terminal:
 
 export BELLWIRE_URL={url} BELLWIRE_KEY={key}

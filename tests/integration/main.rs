@@ -48,6 +48,13 @@ mod commands {
     mod init_check_serve_send;
 }
 
+mod console {
+    mod foreign_text;
+    mod kit;
+    mod red_button;
+    mod tour;
+}
+
 mod contacts {
     mod audiences_of_user_ids;
     mod common;

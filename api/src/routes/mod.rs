@@ -3,6 +3,7 @@
 mod callbacks;
 mod caller;
 mod campaigns;
+mod console;
 mod contacts;
 mod dead;
 mod history;
@@ -16,6 +17,7 @@ mod preferences;
 mod receipts;
 mod suppressions;
 mod unsubscribe;
+mod vocabulary;
 
 use std::sync::Arc;
 
@@ -46,11 +48,13 @@ pub fn router(api: Arc<Api>, full: bool) -> Router {
             (callbacks::routes(), callbacks::Docs::openapi()),
             (unsubscribe::routes(), unsubscribe::Docs::openapi()),
             (caller::routes(), caller::Docs::openapi()),
+            (vocabulary::routes(), vocabulary::Docs::openapi()),
         ] {
             router = router.merge(routes);
             document.merge(docs);
         }
         router = router.merge(openapi::routes(document, api.public_url.as_deref()));
+        router = router.merge(console::routes());
         missing = "there is no such route; /openapi.json lists them";
     }
     let router = router
