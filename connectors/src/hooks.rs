@@ -27,7 +27,7 @@ impl Hooks {
     }
 }
 
-async fn call(request: reqwest::RequestBuilder) -> Result<()> {
+pub(crate) async fn call(request: reqwest::RequestBuilder) -> Result<()> {
     // The URL may hold a token.
     let status = request.send().await.map_err(reqwest::Error::without_url)?.status();
     ensure!(status.is_success(), "it answered {status}");

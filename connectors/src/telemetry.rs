@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 use bellwire_schemas::{Channel, Digest, Millis, Secret, Share, Subject, Trace, Verdict};
 use bytes::Bytes;
+use http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use opentelemetry::{
     Context, KeyValue,
     propagation::TextMapPropagator,
@@ -32,6 +33,7 @@ use url::Url;
 use crate::{hooks, tls};
 
 pub const TRACEPARENT: &str = "traceparent";
+const TRACES: &str = "/v1/traces";
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The `[telemetry]` table.
@@ -48,6 +50,46 @@ pub struct TelemetrySettings {
     pub ca_file: Option<PathBuf>,
 }
 
+impl TelemetrySettings {
+    /// Exports no spans, which a collector takes as it would any others.
+    pub async fn check(&self) -> Result<String> {
+        let export = self.client()?.post(self.traces_url());
+        let export = export.header(CONTENT_TYPE, "application/x-protobuf").body("");
+        hooks::call(export).await.map(|()| "the collector takes traces".into())
+    }
+
+    fn traces_url(&self) -> Url {
+        let base = self.otlp.path().trim_end_matches('/').trim_end_matches(TRACES);
+        let mut url = self.otlp.clone();
+        url.set_path(&format!("{base}{TRACES}"));
+        url
+    }
+
+    fn client(&self) -> Result<reqwest::Client> {
+        let is_callable = hooks::is_callable(self.otlp.as_str());
+        ensure!(is_callable, "telemetry.otlp: expected an http or https URL");
+        ensure!(
+            self.otlp.username().is_empty() && self.otlp.password().is_none(),
+            "telemetry.otlp: give credentials in telemetry.headers, and not in the URL"
+        );
+        // Not left to the exporter, which drops a bad header in silence.
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let place = || format!("telemetry.headers.{name}");
+            let mut value = HeaderValue::from_str(value.expose()).with_context(place)?;
+            value.set_sensitive(true);
+            headers.insert(HeaderName::try_from(name).with_context(place)?, value);
+        }
+        let tls = tls::client_config(self.ca_file.as_deref()).context("telemetry.ca_file")?;
+        let client = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .default_headers(headers)
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(PATIENCE);
+        Ok(client.build()?)
+    }
+}
+
 pub struct Tracer {
     provider: SdkTracerProvider,
     tracer: SdkTracer,
@@ -57,22 +99,12 @@ pub struct Tracer {
 impl Tracer {
     /// Spans that the collector does not take in time are dropped, and never hold a message up.
     pub fn new(settings: &TelemetrySettings) -> Result<Self> {
-        let TelemetrySettings { otlp, sample, headers, ca_file } = settings;
-        ensure!(hooks::is_callable(otlp.as_str()), "telemetry.otlp: expected an http or https URL");
-        let client = reqwest::Client::builder()
-            .tls_backend_preconfigured(
-                tls::client_config(ca_file.as_deref()).context("telemetry.ca_file")?,
-            )
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(PATIENCE);
-        let base = otlp.as_str().trim_end_matches('/').trim_end_matches("/v1/traces");
-        let headers = headers.iter().map(|(name, value)| (name.clone(), value.expose().into()));
+        let (client, sample) = (settings.client()?, settings.sample);
         let exporter = SpanExporter::builder()
             .with_http()
-            .with_http_client(Courier { client: client.build()?, runtime: Handle::current() })
+            .with_http_client(Courier { client, runtime: Handle::current() })
             .with_protocol(Protocol::HttpBinary)
-            .with_endpoint(format!("{base}/v1/traces"))
-            .with_headers(headers.collect())
+            .with_endpoint(settings.traces_url())
             .build()
             .context("telemetry")?;
         let provider = SdkTracerProvider::builder()
@@ -80,7 +112,7 @@ impl Tracer {
             .with_sampler(Sampler::AlwaysOn)
             .with_batch_exporter(exporter)
             .build();
-        Ok(Self { tracer: provider.tracer("bellwire"), provider, sample: *sample })
+        Ok(Self { tracer: provider.tracer("bellwire"), provider, sample })
     }
 
     /// Spans a request's wait on its topic, if it is sampled. A producer's choice stands.

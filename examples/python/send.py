@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("--prefix", default="bellwire")
     parser.add_argument("--lane", choices=["urgent", "normal", "bulk"], default="normal")
     parser.add_argument("--schema", type=Path, default=SCHEMA, help="the schema to write with")
+    parser.add_argument("--traceparent", help="a W3C trace context for Bellwire to continue")
     args = parser.parse_args()
 
     topic = f"{args.prefix}.send.{args.lane}"
@@ -40,6 +41,7 @@ def main() -> None:
             "message.timeout.ms": 30_000,
         }
     )
+    headers = {"traceparent": args.traceparent} if args.traceparent else None
     errors: list[KafkaError] = []
 
     def on_delivery(error: KafkaError | None, _message: Message) -> None:
@@ -56,7 +58,7 @@ def main() -> None:
                 user = request["to"].get("user")
             except (ValueError, TypeError) as error:
                 sys.exit(f"line {number} is not a send request: {error}")
-            producer.produce(topic, value, key=user, on_delivery=on_delivery)
+            producer.produce(topic, value, key=user, headers=headers, on_delivery=on_delivery)
             producer.poll(0)
             if len(producer) >= MAX_UNACKNOWLEDGED:
                 producer.flush()

@@ -44,6 +44,7 @@ mod campaigns {
 
 mod commands {
     mod check_names_what_is_wrong;
+    mod completions_load;
     mod dev_plays_the_examples;
     mod init_check_serve_send;
 }
@@ -182,6 +183,18 @@ mod store {
     mod history_is_paged;
     mod outage_does_not_stop_sending;
     mod write_rate;
+}
+
+mod telemetry {
+    mod analytics_query;
+    mod autoscaler;
+    mod bounded_labels;
+    mod collector;
+    mod discreet_logs;
+    mod prometheus;
+    mod readiness;
+    mod shipped_queries;
+    mod traces;
 }
 
 mod timing {

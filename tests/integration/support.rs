@@ -1,7 +1,10 @@
 //! What most scenarios use.
 
 pub use std::time::{Duration, Instant};
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 pub use bellwire_harness::*;
 pub use bellwire_sandbox::{
@@ -12,11 +15,16 @@ pub use bellwire_sandbox::{
 pub use bellwire_schemas::{Lane, Millis, Notification, Reason, Receipt, Status};
 pub use serde_json::{Value, json};
 
+/// A file of the project, by its path from the root.
+pub fn project_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
 /// A script of `examples/python`, pointed at the rig's topics and the real registry.
 pub fn python(rig: &Rig, script: &str) -> Command {
     let Kafka { brokers, registry, prefix, .. } = rig.kafka();
     let mut command = Command::new(test_variable("PYTHON"));
-    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/python").join(script));
+    command.arg(project_file("examples/python").join(script));
     command.args(["--brokers", brokers, "--registry", registry, "--prefix", prefix]);
     command
 }

@@ -40,6 +40,9 @@ pub async fn check(settings: &Settings) -> Vec<Finding> {
             checks.push(("kafka.schema_registry".into(), subjects.boxed_local()));
         }
     }
+    if let Some(telemetry) = &settings.telemetry {
+        checks.push(("telemetry".into(), telemetry.check().boxed_local()));
+    }
     for (name, provider) in &settings.providers {
         checks.push((format!("providers.{name}"), provider.check().boxed_local()));
         if provider.events.is_some() {

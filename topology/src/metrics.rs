@@ -1,16 +1,20 @@
 //! The measurements of one process, as `/metrics` shows them.
 
-use std::{fmt, sync::atomic::AtomicU64};
+use std::{fmt, sync::atomic::AtomicU64, time::Duration};
 
 use bellwire_schemas::{Lane, Status, operations::Backlog};
 use parking_lot::RwLock;
 use prometheus_client::{
     encoding::text,
-    metrics::{counter::Counter, family::Family, gauge::Gauge},
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Metric, Registry},
 };
 
 use crate::dependencies::Dependency;
+
+/// In seconds: from a login code's wait to a large campaign's.
+const LATENCY_BUCKETS: [f64; 15] =
+    [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
 
 pub struct Metrics {
     registry: RwLock<Registry>,
@@ -19,6 +23,7 @@ pub struct Metrics {
     reloads: [Counter; 2],
     config_refused: Gauge,
     outcomes: Labelled<Counter>,
+    latency: Labelled<Histogram>,
     lane_stops: Labelled<Counter>,
     diverted: Labelled<Counter>,
     down: Labelled<Gauge>,
@@ -35,6 +40,7 @@ type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
 
 pub(crate) struct ProviderMetrics {
     outcomes: [[Counter; Status::ALL.len()]; Lane::ALL.len()],
+    latency: [Histogram; Lane::ALL.len()],
     pub lane_stops: [Counter; Lane::ALL.len()],
     pub diverted: Counter,
     pub down: Gauge,
@@ -45,6 +51,10 @@ pub(crate) struct ProviderMetrics {
 impl ProviderMetrics {
     pub fn count(&self, lane: Lane, status: Status) {
         self.outcomes[lane as usize][status as usize].inc();
+    }
+
+    pub fn note_latency(&self, lane: Lane, latency: Duration) {
+        self.latency[lane as usize].observe(latency.as_secs_f64());
     }
 }
 
@@ -59,6 +69,7 @@ impl Metrics {
                 .map(|it| by_result.get_or_create_owned(&[("result", it)])),
             config_refused: Gauge::default(),
             outcomes: Family::default(),
+            latency: Family::new_with_constructor(|| Histogram::new(LATENCY_BUCKETS)),
             lane_stops: Family::default(),
             diverted: Family::default(),
             down: Family::default(),
@@ -73,6 +84,11 @@ impl Metrics {
             "provider_outcomes",
             "What became of messages at a provider",
             metrics.outcomes.clone(),
+        );
+        metrics.register(
+            "latency_seconds",
+            "From being taken in to being accepted",
+            metrics.latency.clone(),
         );
         metrics.register(
             "lane_stops",
@@ -97,9 +113,17 @@ impl Metrics {
             metrics.dead_wave.clone(),
         );
         metrics.register("in_flight", "Requests open at a provider", metrics.in_flight.clone());
-        metrics.register("dependency_up", "1 while it answers", metrics.dependencies.clone());
+        metrics.register(
+            "dependency_up",
+            "1 while the server answers",
+            metrics.dependencies.clone(),
+        );
         metrics.register("backlog", "Notifications in the cluster", metrics.backlog.clone());
-        metrics.register("backlog_age_seconds", "Of the oldest", metrics.backlog_age.clone());
+        metrics.register(
+            "backlog_age_seconds",
+            "How long the oldest has been due",
+            metrics.backlog_age.clone(),
+        );
         metrics.register("dead_letters", "Records set aside", metrics.dead_letters.clone());
         metrics.register("requests_accepted", "Send requests taken in over HTTP", by_lane);
         metrics
@@ -167,6 +191,8 @@ impl Metrics {
                     ]))
                 })
             }),
+            latency: Lane::ALL
+                .map(|lane| self.latency.get_or_create_owned(&labels(&[("lane", lane.as_str())]))),
             lane_stops: Lane::ALL.map(|lane| {
                 self.lane_stops.get_or_create_owned(&labels(&[("lane", lane.as_str())]))
             }),

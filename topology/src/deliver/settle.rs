@@ -83,6 +83,10 @@ impl Settlement {
                 if let Some(acceptances) = &mut self.acceptances {
                     acceptances.count(result.address, result.at);
                 }
+                // A replay keeps the time of its original.
+                if message.subject.generation == 0 {
+                    self.metrics.note_latency(lane, result.at.since(message.subject.taken_at));
+                }
                 let Acceptance { provider_id, delivery_tracked, segments } = acceptance.clone();
                 (
                     Some(Outcome {
