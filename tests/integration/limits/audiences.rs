@@ -9,6 +9,8 @@ use crate::campaigns::kit::creation;
 
 scenario!(just_past_each on embedded);
 
+type OfSize<'a> = &'a dyn Fn(usize) -> String;
+
 fn gzip(text: &str) -> Vec<u8> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::default());
     packer.write_all(text.as_bytes()).unwrap();
@@ -40,7 +42,7 @@ fn just_past_each(rig: &mut Rig) {
     let named = |length| format!("user,apns,{}\n{row},x\n", "n".repeat(length));
     let long =
         |length: usize| format!("user,apns,note\n{row},{}\n", "x".repeat(length - row.len() - 1));
-    let limits: [(usize, &dyn Fn(usize) -> String, &str); 3] = [
+    let limits: [(usize, OfSize, &str); 3] = [
         (256, &columns, "256"),
         (128, &named, "limit of 128 bytes"),
         (256 << 10, &long, "limit of 256 KiB"),
