@@ -5,6 +5,7 @@ mod condition;
 mod herald;
 mod job;
 mod last_check;
+mod lease;
 mod line;
 mod link;
 mod meter;
@@ -29,6 +30,7 @@ pub use self::meter::Meter;
 use self::{
     herald::Herald,
     job::{Begun, Job, Open},
+    lease::Lease,
     link::{Link, Order},
     settle::Settlement,
 };
@@ -37,9 +39,6 @@ use crate::{
     runner::{Desk, IDLE, Layout, Queue, Space, Stage, State, Worker},
 };
 
-/// A commit is the lease to send. This bounds the repeats after a crash, by a zombie, and while
-/// the log is away.
-const LEASE: Duration = Duration::from_millis(500);
 /// A request still unanswered by then counts as timed out, and the next owner sends it again.
 const LONGEST_DRAIN: Duration = Duration::from_secs(15);
 const COMMIT_EVERY: Duration = Duration::from_millis(100);
@@ -69,6 +68,7 @@ pub fn spawn(
         plant: shared.clone(),
         name: name.clone(),
         link: link.clone(),
+        lease: Lease::default(),
         open: BTreeMap::new(),
         settlement: Settlement::new(shared.clone(), name.clone(), channel),
         announced: BTreeMap::new(),
@@ -81,6 +81,7 @@ struct Deliver {
     plant: Arc<Plant>,
     name: Name,
     link: Link,
+    lease: Lease,
     /// By job id.
     open: BTreeMap<u64, Open>,
     settlement: Settlement,
@@ -251,7 +252,7 @@ impl Stage for Deliver {
 
     fn committed(&mut self, began: Duration, _offsets: &[u64]) {
         // If the sender has gone, the next job says so.
-        let _ = self.link.order(Order::Lease { until: began + LEASE });
+        let _ = self.link.order(Order::Lease { until: self.lease.renew(began, uptime()) });
         self.link.shared.wants_lease.store(false, Ordering::Relaxed);
     }
 
