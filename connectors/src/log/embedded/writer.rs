@@ -16,6 +16,9 @@ use crate::log::{Outgoing, Position, TOMBSTONES_KEPT};
 
 const CHUNK_BYTES: usize = 256 << 10;
 const TRIM_EVERY: Duration = Duration::from_secs(10);
+/// A busy topic gains more chunks between trims than one trim deletes.
+const TRIM_AGAIN: Duration = Duration::from_millis(100);
+const MOST_TRIMMED: usize = 1000;
 
 struct Chunk {
     topic: Arc<TopicState>,
@@ -88,20 +91,20 @@ impl Writer {
     pub(super) fn start(mut connection: Connection) -> Result<Self> {
         let (sender, jobs) = mpsc::channel::<Job>();
         thread::Builder::new().name("log-writer".into()).spawn(move || {
-            let mut trimmed = Instant::now();
+            let mut trim_at = Instant::now() + TRIM_EVERY;
             loop {
-                match jobs.recv_timeout(TRIM_EVERY) {
+                match jobs.recv_timeout(trim_at.saturating_duration_since(Instant::now())) {
                     Ok(first) => {
                         answer(&mut connection, [first].into_iter().chain(jobs.try_iter()))
                     }
                     Err(mpsc::RecvTimeoutError::Timeout) => {}
                     Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 }
-                if trimmed.elapsed() >= TRIM_EVERY {
-                    if let Err(error) = trim(&connection, Millis::now()) {
-                        tracing::warn!(%error, "trimming the log");
-                    }
-                    trimmed = Instant::now();
+                if Instant::now() >= trim_at {
+                    let is_behind = trim(&connection, Millis::now())
+                        .inspect_err(|error| tracing::warn!(%error, "trimming the log"))
+                        .unwrap_or(false);
+                    trim_at = Instant::now() + if is_behind { TRIM_AGAIN } else { TRIM_EVERY };
                 }
             }
         })?;
@@ -164,26 +167,87 @@ fn store(connection: &mut Connection, writes: &[Write]) -> rusqlite::Result<Vec<
 }
 
 /// Deletes a bounded number of chunks that are past their retention and that every group has read.
-pub(super) fn trim(connection: &Connection, now: Millis) -> rusqlite::Result<()> {
+/// Says whether there may be more.
+fn trim(connection: &Connection, now: Millis) -> rusqlite::Result<bool> {
     let topics: Vec<(i64, i64)> = connection
         .prepare_cached("SELECT id, retention_ms FROM topics WHERE retention_ms NOT NULL")?
         .query_map([], |row| row.try_into())?
         .collect::<Result<_, _>>()?;
-    let mut deleted = 0;
+    let (mut deleted, most) = (0, MOST_TRIMMED as i64);
     for (topic, retention) in topics {
         let oldest = "
             DELETE FROM chunks WHERE rowid IN (
-                SELECT rowid FROM chunks WHERE topic = ?1 ORDER BY end_offset LIMIT 1000)
+                SELECT rowid FROM chunks WHERE topic = ?1 ORDER BY end_offset LIMIT ?3)
             AND written_at < ?2
             AND NOT EXISTS (SELECT 1 FROM positions WHERE topic = ?1 AND next_offset < end_offset)";
-        deleted += connection.prepare_cached(oldest)?.execute([topic, now.0 - retention])?;
+        deleted += connection.prepare_cached(oldest)?.execute([topic, now.0 - retention, most])?;
     }
     let tombstones = "DELETE FROM chunks WHERE rowid IN (
-        SELECT rowid FROM chunks WHERE tombstone AND written_at < ? LIMIT 10000)";
+        SELECT rowid FROM chunks WHERE tombstone AND written_at < ? LIMIT ?)";
     let cutoff = now.0 - TOMBSTONES_KEPT.as_millis() as i64;
-    deleted += connection.prepare_cached(tombstones)?.execute([cutoff])?;
+    deleted += connection.prepare_cached(tombstones)?.execute([cutoff, most])?;
     if deleted > 0 {
-        connection.execute_batch("PRAGMA incremental_vacuum(4096)")?;
+        // It gives back one page at each step.
+        let mut vacuum = connection.prepare_cached("PRAGMA incremental_vacuum(4096)")?;
+        let mut steps = vacuum.raw_query();
+        while steps.next()?.is_some() {}
     }
-    Ok(())
+    Ok(deleted >= MOST_TRIMMED)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_executor::block_on;
+
+    use super::{super::connect, *};
+    use crate::log::{Bell, EmbeddedLog, Log, Prefetch, Record, Topic, TopicSpec};
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    /// Each record is a chunk of its own.
+    fn filled(retention: Duration, records: usize) -> (EmbeddedLog, Topic, tempfile::TempDir) {
+        let (folder, topic) = (tempfile::tempdir().unwrap(), Topic::from("events"));
+        let log = EmbeddedLog::open(folder.path()).unwrap();
+        let (name, retention) = (topic.clone(), Some(retention));
+        log.create(&[TopicSpec { name, partitions: 1, compact: false, retention }]).unwrap();
+        let writes = Vec::from_iter((0..records).map(|_| {
+            let noise = std::iter::repeat_with(|| fastrand::u8(..)).take(2000).collect();
+            let record = Record::new(None, Some(noise));
+            log.append(vec![Outgoing { topic: topic.clone(), partition: 0, record }])
+        }));
+        writes.into_iter().for_each(|write| drop(block_on(write).unwrap()));
+        (log, topic, folder)
+    }
+
+    fn ask(connection: &Connection, query: &str) -> i64 {
+        connection.query_row(query, [], |row| row.get(0)).unwrap()
+    }
+
+    #[test]
+    fn the_trim_spares_what_is_young_or_unread_and_gives_the_space_back() {
+        let (log, topic, _folder) = filled(HOUR, 1500);
+        let file = connect(&log.0.path).unwrap();
+        let chunks = || ask(&file, "SELECT count(*) FROM chunks");
+        let mut member = log
+            .join("group", std::slice::from_ref(&topic), Prefetch::Little, Bell::default())
+            .unwrap();
+        member.commit(&[], &[Position { topic, partition: 0, offset: 1400 }]).unwrap().unwrap();
+        let pages = ask(&file, "PRAGMA page_count");
+
+        assert_eq!((trim(&file, Millis::now()).unwrap(), chunks()), (false, 1500));
+        let later = Millis::now() + 2 * HOUR;
+        assert_eq!((trim(&file, later).unwrap(), chunks()), (true, 500));
+        assert_eq!((trim(&file, later).unwrap(), chunks()), (false, 100));
+        assert!(ask(&file, "PRAGMA page_count") < pages / 4);
+    }
+
+    #[test]
+    fn a_running_log_trims_itself() {
+        let (log, _, _folder) = filled(Duration::from_millis(1), 1500);
+        let (file, began) = (connect(&log.0.path).unwrap(), Instant::now());
+        while ask(&file, "SELECT count(*) FROM chunks") > 0 {
+            assert!(began.elapsed() < 12 * TRIM_EVERY, "it is never trimmed");
+            thread::sleep(TRIM_AGAIN);
+        }
+    }
 }
