@@ -1,14 +1,17 @@
 //! A node with its HTTP listener, for `serve` and `dev`.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use bellwire_api::ApiSettings;
 use bellwire_topology::{Front, Node, Role};
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
+use tokio::{net::TcpListener, sync::watch, task::JoinHandle, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
+
+/// Calls wait this long for the node to start. After that they are told that it is not ready.
+const USUAL_START: Duration = Duration::from_secs(3);
 
 pub struct Server {
     pub address: SocketAddr,
@@ -29,7 +32,17 @@ impl Server {
         let listener = (TcpListener::bind(&listen).await)
             .with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
+        let listener = listener.into_std()?;
+        let (stand_in, started) =
+            (TcpListener::from_std(listener.try_clone()?)?, CancellationToken::new());
+        let _ends_the_stand_in = started.clone().drop_guard();
+        tokio::spawn(async move {
+            if started.run_until_cancelled(sleep(USUAL_START)).await.is_some() {
+                bellwire_api::serve_starting(stand_in, &started).await;
+            }
+        });
         let node = Node::start(pipeline, roles).await.map_err(|error| places.explain(error))?;
+        let listener = TcpListener::from_std(listener)?;
 
         let closing = CancellationToken::new();
         let full = roles.contains(&Role::Api);

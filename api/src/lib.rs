@@ -14,6 +14,7 @@ mod tests;
 
 use std::sync::Arc;
 
+use axum::{Router, routing::get};
 use bellwire_topology::Front;
 use parking_lot::RwLock;
 use tokio::{
@@ -46,6 +47,14 @@ pub async fn serve(
     };
     tokio::join!(api.clone().serve(listener, full), api.stop.run_until_cancelled(follow));
     Ok(())
+}
+
+/// Until `stop`, says that the process runs and can do nothing yet.
+pub async fn serve_starting(listener: TcpListener, stop: &CancellationToken) {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .fallback(async || problem::Problem::unavailable("starting: waiting for the log"));
+    server::run(listener, routes, Limits::default(), stop).await;
 }
 
 /// What the routes share.

@@ -3,15 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use bellwire_connectors::telemetry::Tracer;
+use bellwire_connectors::{log::Away, telemetry::Tracer};
 use tokio::{
     task::{JoinSet, spawn_blocking},
     time::{Instant, sleep},
 };
 
 use crate::{
-    Front, Role, Settings, callbacks, contacts, deliver, plant::Plant, projection, receipts, route,
-    runner::Worker, tally, topics::RouteGroup,
+    Front, Role, Settings, callbacks, contacts, deliver,
+    plant::Plant,
+    projection, receipts, route,
+    runner::{IDLE, Worker},
+    tally,
+    topics::RouteGroup,
 };
 
 /// Deliver waits up to 15 s for requests in flight, and then there is a commit to make.
@@ -27,7 +31,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// Creates missing topics and tables. The stages join their groups in the background.
+    /// Waits for Kafka, and creates missing topics and tables. The stages join their groups in the background.
     pub async fn start(settings: Settings, roles: &[Role]) -> Result<Self> {
         let has = |role| roles.contains(&role);
         for role in roles {
@@ -44,7 +48,13 @@ impl Node {
             }
         }
 
-        let plant = Plant::open(settings).await?;
+        let plant = loop {
+            match Plant::open(settings.clone()).await {
+                Err(error) if error.is::<Away>() => tracing::warn!("waiting for Kafka: {error:#}"),
+                opened => break opened?,
+            }
+            sleep(IDLE).await;
+        };
         let (mut senders, mut recorders) = (Vec::new(), Vec::new());
         if has(Role::Route) {
             for group in RouteGroup::ALL {

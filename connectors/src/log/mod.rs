@@ -105,6 +105,11 @@ pub struct Unread {
     pub offsets: Range<u64>,
 }
 
+/// Marks an error that time alone may mend: no broker answers, or a partition has no leader.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Away(pub String);
+
 /// Methods that return no future block.
 pub trait Log: Send + Sync {
     /// Creates those that are missing, and gives the number of partitions that each really has.

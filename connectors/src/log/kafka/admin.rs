@@ -21,7 +21,7 @@ use rdkafka::{
 };
 
 use super::{KafkaSettings, PATIENCE};
-use crate::log::{TOMBSTONES_KEPT, Topic, TopicSpec, Unread};
+use crate::log::{Away, TOMBSTONES_KEPT, Topic, TopicSpec, Unread};
 
 pub(super) const LARGEST_RECORD: &str = "8388608";
 
@@ -68,10 +68,20 @@ impl Admin {
         // Serving the client's events finds the cause: a refused connection, a bad password.
         // A poll that handled a log line looks like one that found nothing, unless it may wait.
         let wait = if metadata.is_ok() { Duration::ZERO } else { Duration::from_millis(10) };
-        while self.inspector.poll(wait).is_some() {}
+        let mut is_refused = false;
+        while let Some(event) = self.inspector.poll(wait) {
+            let code = event.err().and_then(|it| it.rdkafka_error_code());
+            is_refused |=
+                matches!(code, Some(RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SSL));
+        }
         let cause = self.inspector.context().0.lock().take();
-        (metadata.map_err(|error| cause.map_or_else(|| error.into(), anyhow::Error::msg)))
-            .with_context(|| format!("no Kafka broker answers at {}", self.settings.brokers))
+        let metadata =
+            metadata.map_err(|error| cause.map_or_else(|| error.into(), anyhow::Error::msg));
+        let silence = || format!("no Kafka broker answers at {}", self.settings.brokers);
+        match is_refused {
+            true => metadata.with_context(silence),
+            false => metadata.with_context(|| Away(silence())),
+        }
     }
 
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {

@@ -12,11 +12,13 @@ use std::{ops::Range, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use bellwire_schemas::Millis;
 use futures_util::{FutureExt, future::BoxFuture};
+use rdkafka::error::RDKafkaErrorCode;
 
 pub use self::settings::KafkaSettings;
 use self::{admin::Admin, consumer::Streams, member::KafkaMember, producer::Appender};
 use super::{
-    Bell, Isolation, Log, Member, Outgoing, Prefetch, Reader, Record, Topic, TopicSpec, Unread,
+    Away, Bell, Isolation, Log, Member, Outgoing, Prefetch, Reader, Record, Topic, TopicSpec,
+    Unread,
 };
 
 /// For one request to a broker.
@@ -48,7 +50,13 @@ impl Log for KafkaLog {
 
     fn append(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Result<Vec<u64>>> {
         let delivery = self.appender.send(&records);
-        async move { Ok(delivery?.await??) }.boxed()
+        async move {
+            delivery?.await?.map_err(|error| match error.rdkafka_error_code() {
+                Some(RDKafkaErrorCode::MessageTimedOut) => Away(error.to_string()).into(),
+                _ => error.into(),
+            })
+        }
+        .boxed()
     }
 
     /// A leader that has been cut off still answers for its end offset, but cannot take a write.
