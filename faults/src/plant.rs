@@ -41,7 +41,8 @@ pub fn lose_some_requests(havoc: &mut Havoc) -> Result<()> {
 }
 
 fn skip_to_the_end(log: Box<dyn Log>, group: &str, name: Topic) -> Result<()> {
-    let spec = TopicSpec { name, partitions: PARTITIONS, compact: false, retention: None };
+    let spec =
+        TopicSpec { name, partitions: PARTITIONS, compact: false, retention: None, public: true };
     log.create(std::slice::from_ref(&spec))?;
     let mut member = log.join(group, &[spec.name], Prefetch::Little, Bell::default())?;
     let change = wait_for("the group's partitions", || member.poll().transpose())?;

@@ -209,7 +209,8 @@ mod tests {
         let (folder, topic) = (tempfile::tempdir().unwrap(), Topic::from("events"));
         let log = EmbeddedLog::open(folder.path()).unwrap();
         let (name, retention) = (topic.clone(), Some(retention));
-        log.create(&[TopicSpec { name, partitions: 1, compact: false, retention }]).unwrap();
+        log.create(&[TopicSpec { name, partitions: 1, compact: false, retention, public: false }])
+            .unwrap();
         let writes = Vec::from_iter((0..records).map(|_| {
             let noise = std::iter::repeat_with(|| fastrand::u8(..)).take(2000).collect();
             let record = Record::new(None, Some(noise));
