@@ -2,6 +2,7 @@
 
 use std::{
     ops::Range,
+    slice,
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -16,7 +17,7 @@ use rdkafka::{
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
     client::DefaultClientContext,
     consumer::{BaseConsumer, Consumer, ConsumerContext},
-    error::{KafkaError, RDKafkaErrorCode},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
     metadata::Metadata,
 };
 
@@ -84,16 +85,41 @@ impl Admin {
         }
     }
 
+    /// A partition that is new, or whose broker has died, is briefly without a leader. And this
+    /// client goes on asking a dead leader until it is made to look for the new one.
+    fn ask_leaders<T>(
+        &self,
+        topics: &[Topic],
+        ask: impl Fn(Duration) -> KafkaResult<T>,
+    ) -> KafkaResult<T> {
+        let (deadline, mut wait) = (Instant::now() + PATIENCE, PATIENCE / 5);
+        loop {
+            match ask(wait) {
+                Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(100)),
+                found => return found,
+            }
+            wait = PATIENCE / 2;
+            for topic in topics {
+                self.inspector.fetch_metadata(Some(&self.settings.full_name(topic)), wait)?;
+            }
+        }
+    }
+
+    fn offsets_for_times(
+        &self,
+        topics: &[Topic],
+        times: &TopicPartitionList,
+    ) -> KafkaResult<TopicPartitionList> {
+        self.ask_leaders(topics, |wait| self.inspector.offsets_for_times(times.clone(), wait))
+    }
+
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
         let name = self.settings.full_name(topic);
-        let deadline = Instant::now() + PATIENCE;
-        let (start, end) = loop {
-            match self.inspector.fetch_watermarks(&name, partition as i32, PATIENCE) {
-                // A partition that is new, or whose broker has died, is briefly without a leader.
-                Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(100)),
-                found => break found.with_context(|| format!("reading the offsets of {name}"))?,
-            }
-        };
+        let (start, end) = self
+            .ask_leaders(slice::from_ref(topic), |wait| {
+                self.inspector.fetch_watermarks(&name, partition as i32, wait)
+            })
+            .with_context(|| format!("reading the offsets of {name}"))?;
         Ok(start.try_into()?..end.try_into()?)
     }
 
@@ -102,7 +128,7 @@ impl Admin {
         let end = self.bounds(topic, partition)?.end;
         let (name, mut times) = (self.settings.full_name(topic), TopicPartitionList::new());
         times.add_partition_offset(&name, partition as i32, Offset::Offset(since.0.max(0)))?;
-        let found = self.inspector.offsets_for_times(times, PATIENCE)?;
+        let found = self.offsets_for_times(slice::from_ref(topic), &times)?;
         Ok(match found.elements().first().map(|entry| entry.offset()) {
             Some(Offset::Offset(offset)) => offset as u64,
             _ => end,
@@ -134,8 +160,8 @@ impl Admin {
         while clients[group].poll(Duration::ZERO).is_some() {}
         let answers = [
             clients[group].committed_offsets(list(Offset::Invalid)?, PATIENCE)?,
-            self.inspector.offsets_for_times(list(Offset::Beginning)?, PATIENCE)?,
-            self.inspector.offsets_for_times(list(Offset::End)?, PATIENCE)?,
+            self.offsets_for_times(topics, &list(Offset::Beginning)?)?,
+            self.offsets_for_times(topics, &list(Offset::End)?)?,
         ];
         let each = all().map(|(topic, partition)| {
             let name = self.settings.full_name(topic);
