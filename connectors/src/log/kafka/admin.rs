@@ -110,7 +110,11 @@ impl Admin {
         topics: &[Topic],
         times: &TopicPartitionList,
     ) -> KafkaResult<TopicPartitionList> {
-        self.ask_leaders(topics, |wait| self.inspector.offsets_for_times(times.clone(), wait))
+        self.ask_leaders(topics, |wait| {
+            let found = self.inspector.offsets_for_times(times.clone(), wait)?;
+            found.elements().iter().try_for_each(|entry| entry.error())?;
+            Ok(found)
+        })
     }
 
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
