@@ -80,6 +80,10 @@ impl<T: DeserializeOwned> FromRequest<Arc<Api>> for SmallJson<T> {
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Problem> {
         let (bytes, _) = read(api, request.into_body(), SMALL_BODY).await?;
+        // Serde would take an array's members as the fields, in their order.
+        if bytes.trim_ascii_start().starts_with(b"[") {
+            return Err(Rejection::invalid("", "expected a JSON object").into());
+        }
         Ok(Self(json::read(&bytes)?))
     }
 }

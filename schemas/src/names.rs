@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 /// Declares an enum whose variants have fixed public names. Stored records hold a variant's
 /// position, so new ones go last.
 macro_rules! named_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
+    // As a `literal`, the text would be hidden from utoipa, which would list the variants' names.
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:tt,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]

@@ -134,6 +134,10 @@ mod limits {
     mod templates;
 }
 
+mod openapi {
+    mod generated_calls;
+}
+
 mod providers {
     mod each_kind;
 }

@@ -39,7 +39,10 @@ pub fn routes() -> Routes {
 
 /// Show the unsubscribe page
 #[utoipa::path(get, path = "/unsubscribe/{token}", security(()), params(("token" = String, Path)),
-    responses((status = 200, description = "Nothing has changed", content_type = "text/html")),
+    responses(
+        (status = 200, description = "Nothing has changed", content_type = "text/html"),
+        (status = 404, description = "The link is not valid", content_type = "text/html"),
+    ),
 )]
 async fn ask(State(api): State<Arc<Api>>, Path(token): Path<String>) -> Response {
     let Some(category) = api.front.unsubscribes_from(&token) else { return broken_link() };
@@ -49,7 +52,11 @@ async fn ask(State(api): State<Arc<Api>>, Path(token): Path<String>) -> Response
 
 /// Opt the link's address out of its category
 #[utoipa::path(post, path = "/unsubscribe/{token}", security(()), params(("token" = String, Path)),
-    responses((status = 200, description = "The opt-out is durable", content_type = "text/html")),
+    responses(
+        (status = 200, description = "The opt-out is durable", content_type = "text/html"),
+        (status = 404, description = "The link is not valid", content_type = "text/html"),
+        (status = 503, description = "Try again", content_type = "text/html"),
+    ),
 )]
 async fn unsubscribe(
     State(api): State<Arc<Api>>,
