@@ -6,6 +6,7 @@ mod support;
 mod access {
     mod every_route;
     mod secured_servers;
+    mod steering;
 }
 
 mod callbacks {
@@ -19,6 +20,7 @@ mod callbacks {
     mod sns_over_https;
     mod sqs_queue;
     mod stop_and_start;
+    mod tokens_and_late_errors;
     mod twilio_statuses;
     mod unsubscribe;
 }
@@ -91,6 +93,7 @@ mod failures {
     mod smtp_hangs_up;
     mod smtp_pushes_back;
     mod standby;
+    mod turned_down_addresses;
 }
 
 mod fallback {
@@ -131,6 +134,7 @@ mod limits {
     mod audiences;
     mod calls;
     mod kit;
+    mod records;
     mod templates;
 }
 

@@ -59,16 +59,16 @@ impl Provider for Tracking {
         payload: &Payload,
         to: &Addressee,
         now: Millis,
-    ) -> BoxFuture<'static, Verdict> {
+    ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
         let reply = match &self.with_token(to) {
             Some((message, own)) => self.provider.send(own, &Addressee { message, ..*to }, now),
             None if self.always => self.provider.send(payload, to, now),
             None => return self.provider.send(payload, to, now),
-        };
-        Box::pin(reply.map(|verdict| match verdict {
+        }?;
+        Ok(Box::pin(reply.map(|verdict| match verdict {
             Verdict::Accepted(it) => Verdict::Accepted(Acceptance { delivery_tracked: true, ..it }),
             other => other,
-        }))
+        })))
     }
 
     fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>> {

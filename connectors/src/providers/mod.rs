@@ -34,7 +34,7 @@ pub use addressee::Addressee;
 use addressee::with_nobody;
 use anyhow::anyhow;
 use bellwire_schemas::{Fault, Lane, Message, Millis, Reason, Verdict};
-use futures_util::future::{self, BoxFuture};
+use futures_util::future::BoxFuture;
 pub use settings::{Kind, ProviderSettings};
 
 /// A message in one provider's wire format, built once for all its recipients.
@@ -51,13 +51,13 @@ pub trait Provider: Send {
     fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>>;
 
     /// Starts the request; call it straight after [`Self::poll_ready`] succeeds, and poll the
-    /// future soon. It always ends within the provider's timeout.
+    /// future soon. It always ends within the provider's timeout. An error means that nothing was sent.
     fn send(
         &mut self,
         payload: &Payload,
         to: &Addressee,
         now: Millis,
-    ) -> BoxFuture<'static, Verdict>;
+    ) -> Result<BoxFuture<'static, Verdict>, Verdict>;
 
     /// Opens connections and fetches credentials ahead of a burst.
     fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>>;
@@ -71,7 +71,6 @@ trait Client: Send {
 
     fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>>;
 
-    /// An error means that nothing was sent.
     fn send(
         &mut self,
         payload: &Self::Payload,
@@ -100,10 +99,9 @@ impl<C: Client> Provider for Erased<C> {
         payload: &Payload,
         to: &Addressee,
         now: Millis,
-    ) -> BoxFuture<'static, Verdict> {
+    ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
         let payload = payload.downcast_ref().expect("a payload goes to the provider that made it");
-        let sent = self.0.send(payload, to, now);
-        sent.unwrap_or_else(|verdict| Box::pin(future::ready(verdict)))
+        self.0.send(payload, to, now)
     }
 
     fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>> {

@@ -40,7 +40,7 @@ async fn other_lanes_leave_a_tenth_of_the_connections_to_urgent() {
             while in_flight.len() < most {
                 let ready = poll_fn(|cx| caller.provider.poll_ready(cx, lane));
                 tokio::time::timeout(PATIENCE, ready).await.unwrap().unwrap();
-                in_flight.push(caller.provider.send(&payload, &to, Millis::now()));
+                in_flight.push(caller.provider.send(&payload, &to, Millis::now()).unwrap());
             }
             // Long enough for a session to open, if one were allowed.
             let more = poll_fn(|cx| caller.provider.poll_ready(cx, lane));

@@ -102,7 +102,7 @@ async fn other_lanes_leave_a_tenth_of_the_streams_to_urgent() {
     for (lane, most) in [(Lane::Bulk, 90), (Lane::Normal, 90), (Lane::Urgent, 100)] {
         poll_fn(|cx| {
             while in_flight.len() < 200 && provider.poll_ready(cx, lane) == Poll::Ready(Ok(())) {
-                in_flight.push(provider.send(&payload, &to, Millis::now()));
+                in_flight.push(provider.send(&payload, &to, Millis::now()).unwrap());
             }
             Poll::Ready(())
         })

@@ -150,7 +150,7 @@ impl Caller {
             {
                 let now = self.clock.unwrap_or_else(Millis::now);
                 let to = addressee(message, index, self.channel, &self.links);
-                match ready.map(|()| self.provider.send(&payload, &to, now)) {
+                match ready.and_then(|()| self.provider.send(&payload, &to, now)) {
                     Ok(reply) => in_flight.push(async move { (index, reply.await) }),
                     Err(verdict) => verdicts.push((index, verdict)),
                 }

@@ -260,7 +260,7 @@ impl Sender {
             Err(fault) => Err(Verdict::Refused(fault.clone())),
             Ok(payload) => {
                 self.condition.health.note_try(clock);
-                ready.map(|()| {
+                ready.and_then(|()| {
                     self.condition.throttle.take(lane, clock);
                     let (provider, channel, links) = (&*self.name, self.channel, &*self.links);
                     self.provider.send(
