@@ -41,7 +41,9 @@ enum Format {
 /// Stream a campaign's recipients, with where each address stands
 #[utoipa::path(get, path = "/v1/campaigns/{name}/export", operation_id = "export_campaign",
     params(("name" = String, Path), Selection),
-    responses((status = 200, description = "A row an address", body = String, content_type = "text/csv")),
+    responses((status = 200, description = "A row an address", content(
+        (String = "text/csv"), (Object = "application/x-ndjson"),
+    ))),
 )]
 pub async fn export(
     State(api): State<Arc<Api>>,
