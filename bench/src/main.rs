@@ -16,6 +16,10 @@ use clap::{Parser, ValueEnum};
 
 use crate::{plan::Plan, report::Report, scenarios::Scenario};
 
+/// The sandbox runs in this process, and `bellwire sandbox` has the same.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Measures Bellwire beside h2load and, if GORUSH names its binary, gorush
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench")]

@@ -1,21 +1,24 @@
-//! An SDK client for each set of credentials.
-//!
-//! Left to itself the SDK would fetch them inside a request, after the last check.
+//! AWS credentials, and signing with them. They are fetched ahead of a request, so that nothing
+//! waits after the last check.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::bail;
 use aws_config::{
     default_provider::credentials::DefaultCredentialsChain, provider_config::ProviderConfig,
 };
-use aws_sdk_sns::{
-    Client, Config,
-    config::{BehaviorVersion, Credentials, ProvideCredentials, Region},
+use aws_sdk_sns::config::{BehaviorVersion, Credentials, ProvideCredentials, Region};
+use aws_sigv4::{
+    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
+    sign::v4::SigningParams,
 };
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_runtime_api::client::identity::Identity;
 use bellwire_schemas::{Fault, Millis, Reason, Secret};
+use http::{HeaderMap, header::CONTENT_TYPE};
+use url::Url;
 
-use crate::providers::renewal::Issuer;
+use crate::providers::{bearer::secret_header, http1::FORM, renewal::Issuer};
 
 pub fn static_keys(
     id: &Option<String>,
@@ -41,36 +44,59 @@ pub async fn default_chain(region: Option<&Region>) -> DefaultCredentialsChain {
     chain.region(region.cloned()).build().await
 }
 
-pub struct Clients {
-    /// All but the credentials.
-    pub config: Config,
+/// The headers of a form that is posted to SNS.
+pub fn signed_headers(
+    identity: &Identity,
+    region: &str,
+    url: &Url,
+    body: &[u8],
+) -> anyhow::Result<HeaderMap> {
+    let (kind, mut headers) = (FORM, HeaderMap::with_capacity(8));
+    let params = SigningParams::builder()
+        .identity(identity)
+        .region(region)
+        .name("sns")
+        .time(SystemTime::now())
+        .settings(SigningSettings::default())
+        .build()?;
+    let signed = [("content-type", kind.to_str()?)].into_iter();
+    let request = SignableRequest::new("POST", url.as_str(), signed, SignableBody::Bytes(body))?;
+    let (added, _) = sign(request, &params.into())?.into_parts().0.into_parts();
+    for header in added {
+        headers.insert(header.name(), secret_header(header.value().into())?);
+    }
+    headers.insert(CONTENT_TYPE, kind);
+    Ok(headers)
+}
+
+pub struct Keys {
+    pub region: Region,
     /// Absent: wherever the SDK looks by default.
     pub keys: Option<Credentials>,
 }
 
-impl Clients {
+impl Keys {
     /// A chain keeps what it has read from files, so each is used once.
     async fn ask_default_chain(&self) -> Result<Credentials, Fault> {
-        let chain = default_chain(self.config.region()).await;
+        let chain = default_chain(Some(&self.region)).await;
         chain.provide_credentials().await.map_err(|error| {
             Fault::new(Reason::ProviderMisconfigured, &format!("{}: {error}", Self::NAME))
         })
     }
 }
 
-impl Issuer for Clients {
-    type Credential = Client;
+impl Issuer for Keys {
+    type Credential = Identity;
 
     const NAME: &str = "AWS credentials";
     const LONGEST_LIFE: Duration = Duration::from_hours(1);
 
-    async fn issue(&self) -> Result<(Client, Option<Millis>), Fault> {
+    async fn issue(&self) -> Result<(Identity, Option<Millis>), Fault> {
         let credentials = match &self.keys {
             Some(keys) => keys.clone(),
             None => self.ask_default_chain().await?,
         };
         let expiry = credentials.expiry().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-        let config = self.config.to_builder().credentials_provider(credentials).build();
-        Ok((Client::from_conf(config), expiry.map(|since_epoch| Millis(0) + since_epoch)))
+        Ok((credentials.into(), expiry.map(|since_epoch| Millis(0) + since_epoch)))
     }
 }

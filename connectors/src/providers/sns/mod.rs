@@ -1,34 +1,45 @@
 //! Amazon SNS: platform endpoints, and SMS.
+//!
+//! The SDK gives the message model, the endpoint, the credentials and the signature. Its client
+//! would cost more for each request than all the rest of the pipeline, so requests go over our own.
 
 mod credentials;
+mod form;
 mod payload;
 mod reply;
 mod settings;
-mod transport;
 
 use std::task::{Context, Poll, ready};
 
-use aws_sdk_sns::operation::publish::builders::PublishFluentBuilder as Publish;
+use aws_sdk_sns::operation::publish::PublishInput;
 use bellwire_schemas::{Fault, Lane, Message, Millis, Verdict};
-use credentials::Clients;
+use credentials::{Keys, signed_headers};
 pub(crate) use credentials::{default_chain, static_keys};
-use futures_util::{FutureExt, future::BoxFuture};
-use payload::{Platform, Push, attribute};
+use form::{Form, with_attribute};
+use futures_util::future::BoxFuture;
+use payload::{Platform, Push};
 pub use settings::{SnsChannel, SnsSettings};
+use url::Url;
 
 use super::{
-    Addressee, Client, renewal::Renewal, slots::Slots, sms::Sms, suspect, unusable_address,
+    Addressee, Client, http1::Http1, misconfigured, renewal::Renewal, slots::Slots, sms::Sms,
+    suspect, unusable_address,
 };
 
 struct Sns {
-    clients: Renewal<Clients>,
+    http: Http1,
+    url: Url,
+    credentials: Renewal<Keys>,
     slots: Slots,
     settings: SnsSettings,
 }
 
 enum Payload {
     Push(Box<Push>),
-    Sms(Sms),
+    Sms {
+        form: Form,
+        segments: u16,
+    },
     /// Has no destination, so it can only be refused.
     Probe,
 }
@@ -52,20 +63,18 @@ impl Sns {
         Ok(platform)
     }
 
-    fn text(&self, publish: Publish, sms: &Sms, to: &Addressee) -> Publish {
-        let kind = if to.message.transactional { "Transactional" } else { "Promotional" };
+    fn text(&self, message: &Message) -> Result<Payload, Fault> {
+        let Sms { text, segments } = Sms::new(&message.content)?;
+        let kind = if message.transactional { "Transactional" } else { "Promotional" };
         let attributes = [
             ("AWS.SNS.SMS.SMSType", Some(kind)),
             ("AWS.SNS.SMS.SenderID", self.settings.sender_id.as_deref()),
             ("AWS.MM.SMS.OriginationNumber", self.settings.origination_number.as_deref()),
         ];
-        let attributes = attributes
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.into(), attribute(value?))));
-        publish
-            .phone_number(to.address())
-            .message(&sms.text)
-            .set_message_attributes(Some(attributes.collect()))
+        let given = attributes.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let input = PublishInput::builder().message(text);
+        let input = given.fold(input, |input, (name, value)| with_attribute(input, name, value));
+        Ok(Payload::Sms { form: Form::of(&input), segments })
     }
 }
 
@@ -75,12 +84,12 @@ impl Client for Sns {
     fn prepare(&self, message: &Message) -> Result<Payload, Fault> {
         match self.settings.channel {
             SnsChannel::Sns => Ok(Payload::Push(Box::default())),
-            SnsChannel::Sms => Sms::new(&message.content).map(Payload::Sms),
+            SnsChannel::Sms => self.text(message),
         }
     }
 
     fn poll_ready(&mut self, cx: &mut Context<'_>, lane: Lane) -> Poll<Result<(), Verdict>> {
-        ready!(self.clients.poll_ready(cx))?;
+        ready!(self.credentials.poll_ready(cx))?;
         self.slots.poll_free(cx, lane)
     }
 
@@ -90,21 +99,23 @@ impl Client for Sns {
         to: &Addressee,
         now: Millis,
     ) -> Result<BoxFuture<'static, Verdict>, Verdict> {
-        let client = self.clients.current()?;
-        let publish = client.credential.publish();
-        let (publish, segments) = match payload {
+        let (form, segments) = match payload {
             Payload::Push(push) => {
-                let publish = push.fill(publish, self.platform(to.address())?, to, now);
-                (publish.map_err(Verdict::Refused)?, None)
+                (push.fill(self.platform(to.address())?, to, now).map_err(Verdict::Refused)?, None)
             }
-            Payload::Sms(sms) => (self.text(publish, sms, to), Some(sms.segments)),
-            Payload::Probe => (publish.message("check"), None),
+            Payload::Sms { form, segments } => {
+                (form.to("PhoneNumber", to.address()), Some(*segments))
+            }
+            Payload::Probe => (Form::of(&PublishInput::builder().message("check")), None),
         };
-        let classify = move |reply| reply::classify(reply, segments, &client, now);
-        Ok(self.slots.occupy(publish.send().map(classify)))
+        let (keys, body) = (self.credentials.current()?, form.into_body());
+        let headers = signed_headers(&keys.credential, &self.settings.region, &self.url, &body)
+            .map_err(|error| misconfigured(&format!("signing: {error}")))?;
+        let classify = move |reply: &_| reply::classify(reply, segments, &keys, now);
+        Ok(self.slots.occupy(self.http.post(self.url.clone(), headers, body, classify)))
     }
 
     fn poll_warm(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Verdict>> {
-        self.clients.poll_ready(cx)
+        self.credentials.poll_ready(cx)
     }
 }

@@ -1,13 +1,13 @@
 //! Each platform's own payload, wrapped as SNS takes it.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::cell::OnceCell;
 
-use aws_sdk_sns::types::MessageAttributeValue;
+use aws_sdk_sns::operation::publish::{PublishInput, builders::PublishInputBuilder};
 use bellwire_schemas::{Fault, Millis};
 use http::HeaderMap;
 use serde_json::Value;
 
-use super::Publish;
+use super::form::{Form, with_attribute};
 use crate::providers::{Addressee, apns, fcm, wns};
 
 /// The platform's header, and the attribute by which SNS is told to send it.
@@ -22,8 +22,6 @@ const WNS_HEADERS: [(&str, &str); 4] = [
     ("x-wns-tag", "AWS.SNS.MOBILE.WNS.Tag"),
     ("x-wns-group", "AWS.SNS.MOBILE.WNS.Group"),
 ];
-
-type Attributes = HashMap<String, MessageAttributeValue>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
@@ -50,9 +48,10 @@ impl Platform {
     }
 
     /// SNS insists on a `default`, which it never uses when the platform has its own.
-    fn wrap(self, payload: &[u8]) -> String {
+    fn wrap(self, payload: &[u8]) -> PublishInputBuilder {
         let payload = Value::from(String::from_utf8_lossy(payload));
-        format!(r#"{{"default":"-","{}":{payload}}}"#, self.name())
+        let message = format!(r#"{{"default":"-","{}":{payload}}}"#, self.name());
+        PublishInput::builder().message_structure("json").message(message)
     }
 }
 
@@ -62,48 +61,36 @@ impl Platform {
 pub struct Push([OnceCell<Result<Built, Fault>>; Platform::ALL.len()]);
 
 enum Built {
-    Whole {
-        message: String,
-        attributes: Attributes,
-    },
+    Whole(Form),
     /// It has the remaining lifetime inside.
     Fcm(fcm::Template),
 }
 
 impl Push {
-    pub fn fill(
-        &self,
-        publish: Publish,
-        platform: Platform,
-        to: &Addressee,
-        now: Millis,
-    ) -> Result<Publish, Fault> {
+    pub fn fill(&self, platform: Platform, to: &Addressee, now: Millis) -> Result<Form, Fault> {
         let built = self.0[platform as usize].get_or_init(|| Built::new(platform, to));
-        let (message, mut attributes) = match built.as_ref().map_err(Fault::clone)? {
-            Built::Whole { message, attributes } => (message.clone(), attributes.clone()),
+        let mut form = match built.as_ref().map_err(Fault::clone)? {
+            Built::Whole(form) => form.to("TargetArn", to.address()),
             Built::Fcm(template) => {
                 let request = template.fill_without_target(now);
                 let request = [br#"{"fcmV1Message":"#, &*request, b"}"].concat();
-                (platform.wrap(&request), Attributes::new())
+                Form::of(&platform.wrap(&request)).to("TargetArn", to.address())
             }
         };
-        let ttl = attribute(&to.seconds_left(now).to_string());
-        attributes.insert(["AWS.SNS.MOBILE.", platform.name(), ".TTL"].concat(), ttl);
-        Ok(publish
-            .target_arn(to.address())
-            .message_structure("json")
-            .message(message)
-            .set_message_attributes(Some(attributes)))
+        let ttl = ["AWS.SNS.MOBILE.", platform.name(), ".TTL"].concat();
+        form.add_attribute(&ttl, &to.seconds_left(now).to_string());
+        Ok(form)
     }
 }
 
 impl Built {
     fn new(platform: Platform, to: &Addressee) -> Result<Self, Fault> {
         let whole = |body: &[u8], headers: HeaderMap, passed_on: &[(&str, &str)]| {
-            let attributes = passed_on.iter().filter_map(|(header, name)| {
-                Some(((*name).to_owned(), attribute(headers.get(*header)?.to_str().ok()?)))
-            });
-            Self::Whole { message: platform.wrap(body), attributes: attributes.collect() }
+            let given = passed_on
+                .iter()
+                .filter_map(|(header, name)| Some((name, headers.get(*header)?.to_str().ok()?)));
+            let add = |input, (name, text): (&&str, _)| with_attribute(input, name, text);
+            Self::Whole(Form::of(&given.fold(platform.wrap(body), add)))
         };
         Ok(match platform {
             Platform::Apns | Platform::ApnsSandbox => {
@@ -117,9 +104,4 @@ impl Built {
             Platform::Fcm => Self::Fcm(fcm::Template::new(to.message)?),
         })
     }
-}
-
-pub fn attribute(text: &str) -> MessageAttributeValue {
-    let value = MessageAttributeValue::builder().data_type("String").string_value(text).build();
-    value.expect("only the type is required")
 }

@@ -2,47 +2,35 @@
 
 use std::time::Duration;
 
-use aws_sdk_sns::{
-    Client,
-    error::{ProvideErrorMetadata, SdkError},
-    operation::publish::{PublishError, PublishOutput},
-};
+use aws_smithy_runtime_api::client::identity::Identity;
 use bellwire_schemas::{Acceptance, Millis, Reason, Verdict};
+use roxmltree::Document;
 
-use super::transport::Unanswered;
 use crate::providers::{
-    bearer::Bearer, dead, failure, http1::root_cause, misconfigured, refused, retry, suspect,
-    throttle,
+    bearer::Bearer, dead, http1::Reply, misconfigured, refused, retry, suspect, throttle,
 };
 
 /// The quotas are counted by the second.
 const THROTTLE_WAIT: Duration = Duration::from_secs(1);
 
 pub fn classify(
-    reply: Result<PublishOutput, SdkError<PublishError>>,
+    reply: &Reply,
     segments: Option<u16>,
-    client: &Bearer<Client>,
+    credentials: &Bearer<Identity>,
     sent_at: Millis,
 ) -> Verdict {
-    let accepted =
-        |provider_id| Verdict::Accepted(Acceptance { segments, ..Acceptance::new(provider_id) });
-    let error = match reply {
-        Ok(output) => return accepted(output.message_id.map(Into::into)),
-        Err(error) => error,
-    };
-    let Some(status) = error.raw_response().map(|response| response.status().as_u16()) else {
-        return match root_cause(&error).downcast_ref() {
-            Some(Unanswered(fault)) => failure(fault.clone()),
-            None => misconfigured(&format!("the SDK: {error}")),
-        };
-    };
-    let code = &error.code().map_or_else(|| format!("HTTP {status}"), str::to_owned);
+    let document = str::from_utf8(&reply.body).ok().and_then(|text| Document::parse(text).ok());
+    let field = |name| document.as_ref()?.descendants().find(|it| it.has_tag_name(name))?.text();
+    let status = reply.status.as_u16();
+    if reply.status.is_success() {
+        let provider_id = field("MessageId").map(Into::into);
+        return Verdict::Accepted(Acceptance { segments, ..Acceptance::new(provider_id) });
+    }
+    let code = &field("Code").map_or_else(|| format!("HTTP {status}"), str::to_owned);
     // Prose that may quote the request, so it is searched and never kept.
-    let says = |words| error.message().is_some_and(|message| message.contains(words));
+    let says = |words| field("Message").is_some_and(|message| message.contains(words));
 
     match (status, code.as_str()) {
-        // Only its body could not be read.
-        (200, _) => accepted(None),
         (_, "EndpointDisabled") => dead(code),
         (_, "InvalidParameter") if says("No endpoint found") => dead(code),
         (_, "InvalidParameter") if says("TargetArn") || says("PhoneNumber") => suspect(code),
@@ -54,7 +42,7 @@ pub fn classify(
         _ if code.contains("Throttl") => throttle(code, THROTTLE_WAIT),
         // The source of the credentials may have newer ones.
         (_, "ExpiredToken" | "ExpiredTokenException" | "InvalidClientTokenId") => {
-            client.refuse(sent_at, code)
+            credentials.refuse(sent_at, code)
         }
         (408 | 500.., _) => retry(Reason::ProviderError, code),
         _ => misconfigured(code),

@@ -4,18 +4,16 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use aws_sdk_sns::{
-    Config,
-    config::{
-        BehaviorVersion, IdentityCache, Region, StalledStreamProtectionConfig, retry::RetryConfig,
-        timeout::TimeoutConfig,
-    },
+use aws_sdk_sns::config::{
+    Region,
+    endpoint::{DefaultResolver, Params, ResolveEndpoint},
 };
 use bellwire_schemas::{Channel, Secret, Span};
+use futures_util::FutureExt;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Payload, Sns, credentials::Clients, static_keys, transport};
+use super::{Payload, Sns, credentials::Keys, static_keys};
 use crate::providers::{
     Erased, Provider, http::check_url, http1::Http1, limits::Limits, probe, renewal::Renewal,
     settings::Account, slots::Slots,
@@ -53,6 +51,18 @@ pub enum SnsChannel {
 }
 
 impl SnsSettings {
+    fn url(&self) -> Result<Url> {
+        if let Some(url) = &self.endpoint {
+            // A signed request gives no key away, and emulators have no TLS.
+            check_url("endpoint", url, &["https", "http"])?;
+            return Ok(url.clone());
+        }
+        let (rules, params) =
+            (DefaultResolver::new(), Params::builder().region(&self.region).build()?);
+        let found = rules.resolve_endpoint(&params).now_or_never().and_then(Result::ok);
+        Ok(found.context("SNS has no endpoint in `region`")?.url().parse()?)
+    }
+
     fn client(&self) -> Result<Sns> {
         let is_allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-');
         ensure!(
@@ -61,22 +71,11 @@ impl SnsSettings {
         );
         let keys = static_keys(&self.access_key_id, &self.secret_access_key)?;
         let limits = Limits::new(self.timeout, self.connections, DEFAULT_CONNECTIONS)?;
-        let mut config = Config::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::new(self.region.clone()))
-            .http_client(transport::http_client(Http1::new(self.ca_file.as_deref(), limits)?))
-            // The pipeline retries, the HTTP client times out, and `Renewal` keeps credentials.
-            .retry_config(RetryConfig::disabled())
-            .timeout_config(TimeoutConfig::disabled())
-            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-            .identity_cache(IdentityCache::no_cache());
-        if let Some(url) = &self.endpoint {
-            // A signed request gives no key away, and emulators have no TLS.
-            check_url("endpoint", url, &["https", "http"])?;
-            config = config.endpoint_url(url.as_str());
-        }
+        let region = Region::new(self.region.clone());
         Ok(Sns {
-            clients: Renewal::new(Clients { config: config.build(), keys }, limits.timeout),
+            http: Http1::new(self.ca_file.as_deref(), limits)?,
+            url: self.url()?,
+            credentials: Renewal::new(Keys { region, keys }, limits.timeout),
             slots: Slots::new(limits.connections),
             settings: self.clone(),
         })
@@ -105,5 +104,21 @@ impl Account for SnsSettings {
         let answer = probe(self.client()?, Payload::Probe, "").await;
         let answer = answer.with_context(|| server.clone())?;
         Ok(format!("{server} takes the credentials ({answer} for a message with no destination)"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_has_its_partitions_host() {
+        for (region, url) in [
+            ("eu-west-1", "https://sns.eu-west-1.amazonaws.com/"),
+            ("cn-north-1", "https://sns.cn-north-1.amazonaws.com.cn/"),
+        ] {
+            let settings: SnsSettings = toml::from_str(&format!("region = '{region}'")).unwrap();
+            assert_eq!(settings.url().unwrap().as_str(), url);
+        }
     }
 }
