@@ -11,7 +11,8 @@ const page = await signIn(MARKUP, adminKey);
 
 /** @param {string} text */
 async function seeAsText(text) {
-  await see(page, text);
+  // The sidebar has the same markup, in the name of whoever is signed in.
+  await page.locator("main").getByText(text).filter({ visible: true }).first().waitFor();
   assert.equal(await page.locator("img:not(.brand img), [onerror]").count(), 0);
 }
 

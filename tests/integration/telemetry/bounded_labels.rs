@@ -26,8 +26,9 @@ fn whatever_callers_invent(rig: &mut Rig) {
         let page = node.get("/metrics").text;
         assert!(!page.contains("invented"), "{page}");
         let samples = page.lines().filter(|line| line.starts_with("bellwire_"));
-        // Backlog rows come and go with the work.
-        let lasting = samples.filter(|line| !line.starts_with("bellwire_backlog"));
+        // Backlog rows come and go with the work, and a dependency shows once it has been asked.
+        let passing = ["bellwire_backlog", "bellwire_dependency_up"];
+        let lasting = samples.filter(|line| !passing.iter().any(|it| line.starts_with(it)));
         lasting.map(|line| line.rsplit_once(' ').unwrap().0.to_owned()).collect()
     };
     // A scrape is itself counted.

@@ -15,7 +15,7 @@ impl Prometheus {
     pub fn scraping(rig: &Rig, node: &Node) -> Self {
         let target = node.url.trim_start_matches("http://");
         let config = json!({
-            "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
+            "global": {"scrape_interval": "4s", "scrape_timeout": "4s", "evaluation_interval": "1s"},
             "rule_files": [project_file("deploy/prometheus/alerts.yml")],
             "scrape_configs": [{"job_name": "bellwire", "static_configs": [{"targets": [target]}]}],
         });
