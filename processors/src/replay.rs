@@ -1,6 +1,8 @@
 //! Who is sent to again, at which addresses, and why the others are not.
 
-use bellwire_schemas::{Channel, Name, Outcome, Person, Reason, Status, Subject, operations::Skip};
+use bellwire_schemas::{
+    Channel, Endpoint, Name, Outcome, Person, Reason, Status, Subject, operations::Skip,
+};
 
 use crate::{Account, Plan, campaign::tally::Line};
 
@@ -86,6 +88,12 @@ impl Redo {
     /// Frequency caps have counted it.
     pub fn was_counted(&self) -> bool {
         self.addresses.iter().any(|line| line.standing.status == Status::Failed)
+    }
+
+    /// The generation in which the address ended. It names that ending, whoever replays it.
+    pub fn ended_in(&self, endpoint: &Endpoint) -> u16 {
+        let line = self.addresses.iter().find(|line| line.is_for(endpoint.address.digest()));
+        line.map_or(self.subject.generation - 1, |line| line.standing.generation)
     }
 
     /// Leaves the person only the addresses to try again. Another device of the channel that

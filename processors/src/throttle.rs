@@ -22,7 +22,9 @@ impl Pacer {
 
     /// The same if the rate is now another: the latest work is paid for at that one.
     pub fn wait_at(&self, rate: Rate, now: Duration) -> Duration {
-        Duration::try_from_secs_f64(self.paid_at(rate) - now.as_secs_f64()).unwrap_or_default()
+        // A rate can be so low that the true wait fits no `Duration`.
+        let seconds = (self.paid_at(rate) - now.as_secs_f64()).clamp(0.0, u32::MAX.into());
+        Duration::try_from_secs_f64(seconds).unwrap_or_default()
     }
 
     /// A caller that comes late, by up to `slack`, loses none of its rate. The price is a burst

@@ -43,6 +43,9 @@ impl Audit {
         let so_far = |it: &AuditReport| format!("{} followed", it.taken_in);
         let report = job::follow((&client, output), call, so_far).await?;
 
+        if since.is_some_and(|asked| asked < report.since) {
+            tracing::warn!("the log keeps 7 days, so the audit starts at {}", report.since);
+        }
         let AuditReport { since, until, taken_in, dead_letters, receipts, .. } = report;
         let mut lines = vec![format!("{taken_in} taken in from {since} to {until}")];
         lines.extend(report.by_status.iter().map(|(status, count)| format!("  {count} {status}")));

@@ -41,6 +41,7 @@ pub fn routes() -> Routes {
 }
 
 fn lines<T: Serialize + Send + 'static>(
+    api: &Api,
     seats: [OwnedSemaphorePermit; 2],
     mut job: Job<T>,
 ) -> Response {
@@ -48,6 +49,7 @@ fn lines<T: Serialize + Send + 'static>(
         let _held_while_streaming = &seats;
         job.poll_recv(context)
     });
+    let lines = lines.take_until(api.stop.clone().cancelled_owned());
     let lines = lines.map(|line| serde_json::to_string(&line).map(|text| text + "\n"));
     ([(CONTENT_TYPE, NDJSON)], Body::from_stream(lines)).into_response()
 }
@@ -62,7 +64,7 @@ async fn replay(
     Query(Signed { by }): Query<Signed>,
     SmallJson(request): SmallJson<ReplayRequest>,
 ) -> Result<Response, Problem> {
-    Ok(lines(caller.seats(&api)?, api.front.replay(request, caller.actor(by)?).await?))
+    Ok(lines(&api, caller.seats(&api)?, api.front.replay(request, caller.actor(by)?).await?))
 }
 
 /// Prove that a period or a campaign is accounted for
@@ -74,7 +76,7 @@ async fn audit(
     Admin(caller): Admin,
     SmallJson(request): SmallJson<AuditRequest>,
 ) -> Result<Response, Problem> {
-    Ok(lines(caller.seats(&api)?, api.front.audit(request).await?))
+    Ok(lines(&api, caller.seats(&api)?, api.front.audit(request).await?))
 }
 
 /// Write delivery state again from the log
@@ -87,7 +89,7 @@ async fn rebuild(
     Query(Signed { by }): Query<Signed>,
     SmallJson(request): SmallJson<RebuildRequest>,
 ) -> Result<Response, Problem> {
-    Ok(lines(caller.seats(&api)?, api.front.rebuild(request, caller.actor(by)?).await?))
+    Ok(lines(&api, caller.seats(&api)?, api.front.rebuild(request, caller.actor(by)?).await?))
 }
 
 /// Put dead letters back on their topics
@@ -100,5 +102,5 @@ async fn requeue(
     Query(Signed { by }): Query<Signed>,
     SmallJson(request): SmallJson<RequeueRequest>,
 ) -> Result<Response, Problem> {
-    Ok(lines(caller.seats(&api)?, api.front.requeue(request, caller.actor(by)?).await?))
+    Ok(lines(&api, caller.seats(&api)?, api.front.requeue(request, caller.actor(by)?).await?))
 }

@@ -30,7 +30,7 @@ named_enum! {
 impl Gap {
     pub const fn in_words(self) -> &'static str {
         match self {
-            Self::NoOutcome => "it was taken in, and the log says nothing more of it",
+            Self::NoOutcome => "it was taken in, and has no outcome so far",
             Self::Unsettled => "it is due, and has no final status",
             Self::NoReceipt => "its receipt is not on the receipts topic",
         }

@@ -56,7 +56,9 @@ impl Skip {
             Self::Accepted => "a provider has accepted it",
             Self::Pending => "it is still on its way",
             Self::OtherChannel => "it went by another channel",
-            Self::Suppressed => "an opt-out, a dead address or another rule stops it",
+            Self::Suppressed => {
+                "an opt-out, a dead address or another rule stops it, or it went into a digest"
+            }
             Self::Expired => "its lifetime is over",
             Self::Cancelled => "it was cancelled",
             Self::Duplicate => "it was a repeat of another request",

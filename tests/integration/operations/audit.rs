@@ -60,7 +60,11 @@ fn names_what_is_not_sent(rig: &mut Rig) {
     node.stop();
 
     let node = rig.node("a").roles("api,route").start();
-    eventually("route", || gaps(&node, "").0.contains(&(Gap::Unsettled, 2)));
+    eventually("route", || {
+        let rows: Vec<Backlog> = node.get("/v1/lag").expect(200).json();
+        rows.iter().all(|row| row.stage != PipelineStage::Intake || row.notifications == 0)
+    });
+    assert!(gaps(&node, "").0.contains(&(Gap::Unsettled, 2)));
     node.stop();
 
     let node = rig.serve();

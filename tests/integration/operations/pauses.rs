@@ -1,9 +1,13 @@
 //! A pause holds exactly its scope, on every worker and over a restart, and loses nothing.
 
 use super::kit::*;
-use crate::campaigns::kit::{campaign, create, ending, people};
+use crate::{
+    campaigns::kit::{campaign, create, ending, people},
+    fallback::setup::{endings, push_then_sms},
+};
 
 scenario!(hold_their_scope);
+scenario!(of_a_service_cause_no_fallback on embedded);
 scenario!(catch_what_has_been_released on kafka);
 
 fn hold_their_scope(rig: &mut Rig) {
@@ -20,6 +24,7 @@ fn hold_their_scope(rig: &mut Rig) {
         node.await_status("marketing", &format!("n{n}"), Status::Accepted);
     }
     assert!(command(&node, "pause --provider iso").failure().contains("no provider"));
+    assert!(command(&node, "resume --provider iso").failure().contains("no provider"));
     assert!(command(&node, "resume --lane bulk").success().contains("was not paused"));
     let actions = command(&node, "actions").success();
     assert!(actions.contains("An (admin)  paused lane bulk"), "{actions}");
@@ -34,6 +39,21 @@ fn hold_their_scope(rig: &mut Rig) {
     assert_eq!(rig.accepted().len(), 8);
     command(&node, "resume --channel push").success();
     assert_eq!(ending(&node, "sale"), "done: 10 accepted");
+}
+
+fn of_a_service_cause_no_fallback(rig: &mut Rig) {
+    let node =
+        push_then_sms(rig).set("categories.login_code.services", vec!["auth", "orders"]).serve();
+    command(&node, "pause --service auth").success();
+    command(&node, "pause --provider ios").success();
+    let code = |n| Request::login_code(n).with("to.sms", phone(n));
+    node.send(code(1));
+    node.send(code(2).with("service", "orders"));
+    // The second has given up on push, so the first would have too.
+    assert_eq!(endings(&node, "n2", 1), ["sms accepted"]);
+    command(&node, "resume --provider ios").success();
+    command(&node, "resume --service auth").success();
+    assert_eq!(endings(&node, "n1", 1), ["apns accepted"]);
 }
 
 fn catch_what_has_been_released(rig: &mut Rig) {

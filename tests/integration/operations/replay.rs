@@ -1,5 +1,7 @@
 //! A replay sends exactly what never arrived, and only once.
 
+use bellwire_sandbox::Script;
+
 use super::kit::*;
 use crate::{
     campaigns::kit::{await_view, campaign, create, ending, people},
@@ -10,6 +12,8 @@ scenario!(sends_exactly_the_failures);
 scenario!(honours_what_has_changed_since on embedded);
 scenario!(of_a_campaign);
 scenario!(twice_before_route_has_read_either on kafka);
+scenario!(of_each_device_apart on embedded);
+scenario!(not_of_a_rejection_that_dedupe_has_forgotten on embedded);
 scenario!(by_offsets_of_avro_records on kafka);
 scenario!(of_a_rejection_once_the_rules_allow_it);
 
@@ -106,6 +110,40 @@ fn twice_before_route_has_read_either(rig: &mut Rig) {
     assert_eq!(replay(&api, ""), "0 replayed, 10 accepted");
     await_lag(&api, "");
     rig.assert_accepted_once(0..10);
+}
+
+fn of_each_device_apart(rig: &mut Rig) {
+    let refuse = |reason| Behaviour::rules([Rule::new(Answer::new(400, reason))]);
+    let script = Script::of(Apns, refuse("BadPriority")).and(Fcm, refuse("INVALID_ARGUMENT"));
+    rig.sandbox.set_script(script).unwrap();
+    let node = rig.serve();
+    node.send(Request::order(0).with("to.fcm", [fcm_token(0)]));
+    assert_eq!(node.await_settled(2).count(Status::Failed), 2);
+    await_lag(&node, "");
+    node.stop();
+
+    let api = rig.node("a").roles("api").start();
+    for provider in ["ios", "android", "ios"] {
+        assert_eq!(replay(&api, &format!("--provider {provider} --execute")), "1 replayed");
+    }
+    await_lag(&api, "intake - - waiting 3");
+    api.stop();
+    rig.heal();
+    let node = rig.serve();
+    node.await_settled(4);
+    await_lag(&node, "");
+    assert_once_each(rig.accepted(), [token(0), fcm_token(0)]);
+}
+
+fn not_of_a_rejection_that_dedupe_has_forgotten(rig: &mut Rig) {
+    let node = rig.set("categories.order_update.dedupe", "1s").serve();
+    let by_name = Request::order(0).with("to.apns", json!([]));
+    assert_eq!(story_of(&node, by_name.clone(), 1), ["rejected no_address"]);
+    node.call("PUT", "/v1/users/u0/contacts").json(json!({"apns": [token(0)]})).reply().expect(204);
+    story_of(&node, by_name, 2);
+    let forgotten = seconds_from_now(1);
+    eventually("dedupe to forget it", || Millis::now() > forgotten);
+    assert_eq!(replay(&node, "--execute"), "0 replayed, 1 accepted, 1 expired");
 }
 
 fn by_offsets_of_avro_records(rig: &mut Rig) {

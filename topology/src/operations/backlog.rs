@@ -85,11 +85,10 @@ fn survey(plant: &Plant, empty: &mut HashSet<Unread>) -> Result<Rows> {
             }
             _ => None,
         });
-        groups.push((group.name(), topics.partitions, sends.collect()));
-        survey.add_piles(
-            group.name(),
-            &at(Stage::Route, (group == RouteGroup::Urgent).then_some(Lane::Urgent)),
-        );
+        let lane = (group == RouteGroup::Urgent).then_some(Lane::Urgent);
+        let forwards = (&topics.forward[group as usize], at(Stage::Intake, lane), Holds::Forwards);
+        groups.push((group.name(), topics.partitions, sends.chain([forwards]).collect()));
+        survey.add_piles(group.name(), &at(Stage::Route, lane));
     }
     for (name, outlet) in &topics.outlets {
         let place = survey.at_provider(at(Stage::Deliver, None), name);

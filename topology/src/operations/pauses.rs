@@ -16,15 +16,19 @@ impl Front {
         Ok(self.plant.mirror.controls.read().pauses().to_vec())
     }
 
-    /// Gives the pauses that are then in force.
-    pub async fn pause(&self, scope: Scope, by: Name) -> Result<Vec<Pause>, FrontError> {
-        match &scope {
+    fn check_scope(&self, scope: &Scope) -> Result<(), Rejection> {
+        match scope {
             Scope::Provider(name) if !self.plant.settings.providers.contains_key(name) => {
                 Err(Rejection::invalid("provider", "there is no provider of that name"))
             }
             Scope::Service(name) => check_name("service", name),
             _ => Ok(()),
-        }?;
+        }
+    }
+
+    /// Gives the pauses that are then in force.
+    pub async fn pause(&self, scope: Scope, by: Name) -> Result<Vec<Pause>, FrontError> {
+        self.check_scope(&scope)?;
         if self.pauses().await?.len() >= MOST_PAUSES {
             return Err(FrontError::Conflict(format!("{MOST_PAUSES} pauses are in force")));
         }
@@ -36,6 +40,8 @@ impl Front {
     pub async fn resume(&self, scope: Scope, by: Name) -> Result<Vec<Pause>, FrontError> {
         if self.pauses().await?.iter().any(|pause| pause.scope == scope) {
             self.order(by, |act| Command::Resume { act, scope }).await?;
+        } else {
+            self.check_scope(&scope)?;
         }
         self.pauses().await
     }

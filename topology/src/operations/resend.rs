@@ -13,7 +13,11 @@ use bellwire_schemas::{
 };
 
 use super::job::Progress;
-use crate::{plant::Plant, route::Forwarded, topics::RouteGroup};
+use crate::{
+    plant::Plant,
+    route::{Forwarded, Replayed},
+    topics::RouteGroup,
+};
 
 pub enum Candidate {
     Request(Admitted),
@@ -163,16 +167,27 @@ impl<'a> Resender<'a> {
         if picks.iter().all(|pick| pick.blocked.is_some()) {
             return Err(if picks.is_empty() { Skip::Rejected } else { Skip::Suppressed });
         }
+        let ended_in = person.endpoints.iter().map(|it| redo.ended_in(it)).collect();
         let work = match candidate {
-            Candidate::Request(request) if is_new => Forwarded::Request(request),
+            // Dedupe is all that knows whether its sender has tried again.
+            Candidate::Request(it) if is_new && it.subject().taken_at + it.dedupe_for <= now => {
+                return Err(Skip::Expired);
+            }
+            Candidate::Request(mut request) if is_new => {
+                // Its dead letter may be requeued for as long as it lives.
+                let left = request.plan.message.expires_at.since(now);
+                request.dedupe_for = request.dedupe_for.max(left);
+                Forwarded::Request(request)
+            }
             Candidate::Request(Admitted { plan, person, .. }) => {
-                Forwarded::Replay(plan, vec![(0, Member { person, ..Member::default() })])
+                let member = Member { person, ..Member::default() };
+                Forwarded::Replay(plan, vec![Replayed { seat: 0, member, ended_in }])
             }
             Candidate::Member(plan, seat, member) => {
                 if redo.is_new() && !self.can_word(&plan, &member) {
                     return Err(Skip::Rejected);
                 }
-                Forwarded::Replay(plan, vec![(seat, member)])
+                Forwarded::Replay(plan, vec![Replayed { seat, member, ended_in }])
             }
         };
         Ok((owner, work))

@@ -6,7 +6,10 @@ use anyhow::Result;
 use bellwire_connectors::log::{Bell, Isolation, Prefetch, Record, Unread};
 use bellwire_schemas::{Batch, Millis, Report, Status, internal};
 
-use crate::plant::{Plant, uptime};
+use crate::{
+    plant::{Plant, uptime},
+    route::Forwarded,
+};
 
 /// Beyond these, the rest of a partition is taken to be like them.
 const MOST_RECORDS: usize = 64;
@@ -18,6 +21,7 @@ pub enum Holds {
     Singles,
     Batches,
     Outcomes,
+    Forwards,
 }
 
 impl Holds {
@@ -26,6 +30,10 @@ impl Holds {
             Self::Singles => 1,
             Self::Batches => {
                 internal::decode(record.bytes()).map_or(0, |it: Batch| it.recipients())
+            }
+            Self::Forwards => {
+                let work: Vec<Forwarded> = internal::decode(record.bytes()).unwrap_or_default();
+                work.iter().map(Forwarded::people).sum()
             }
             Self::Outcomes => {
                 let reports: Vec<Report> = internal::decode(record.bytes()).unwrap_or_default();

@@ -10,7 +10,7 @@ use bellwire_processors::{
 };
 use bellwire_schemas::{
     Channel, Content, Lane, Message, Millis, Name, Outcome, Person, Reason, Recipient, Rejection,
-    Status, campaign::Member,
+    Status, campaign::Member, operations::Path,
 };
 use foldhash::HashMap;
 
@@ -169,8 +169,12 @@ impl Dispatcher {
             && category.is_some_and(|category| category.fallback)
             && self.plant.directory.unreachable(plan, &member.person).is_none();
         // Giving up on a provider is no gain unless there is somewhere else to go.
-        let yields =
-            falls_back && subject.lane == Lane::Urgent && self.can_reach(context, &member.person);
+        let everywhere =
+            Path { lane: Some(subject.lane), service: Some(&subject.service), ..Path::default() };
+        let yields = falls_back
+            && subject.lane == Lane::Urgent
+            && !self.plant.mirror.controls.read().is_paused(everywhere)
+            && self.can_reach(context, &member.person);
         let accept_by = yields.then(|| timing.due + URGENT_PATIENCE);
         let mut addresses = Vec::new();
 

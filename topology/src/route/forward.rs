@@ -17,17 +17,32 @@ const REPLAYS_REMEMBERED: Duration = Duration::from_hours(24);
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Forwarded {
     Request(Admitted),
-    /// People, with their seats, whose ids dedupe has already seen.
-    Replay(Plan, Vec<(u32, Member)>),
+    /// People whose ids dedupe has already seen.
+    Replay(Plan, Vec<Replayed>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Replayed {
+    pub seat: u32,
+    pub member: Member,
+    /// For each of the member's addresses, the generation whose ending is replayed.
+    pub ended_in: Vec<u16>,
 }
 
 impl Forwarded {
+    pub fn people(&self) -> usize {
+        match self {
+            Self::Request(_) => 1,
+            Self::Replay(_, people) => people.len(),
+        }
+    }
+
     /// Roughly, in bytes.
     pub fn size(&self) -> usize {
         match self {
             Self::Request(request) => request.size(),
             Self::Replay(plan, people) => {
-                plan.size() + people.iter().map(|(_, member)| member.size()).sum::<usize>()
+                plan.size() + people.iter().map(|it| it.member.size()).sum::<usize>()
             }
         }
     }
@@ -44,16 +59,26 @@ impl Route {
             Forwarded::Request(request) => return self.take_request(desk, request, now),
             Forwarded::Replay(plan, people) => (plan, people),
         };
-        // Two replays that read the same log ask for the same generation, and the first wins.
+        // Replays that read the same log ask for the same endings, and the first gets each.
         let subject = &plan.message.subject;
         let (Origin { source, partition, offset }, mut first) = (subject.origin, Vec::new());
         let until = plan.message.expires_at.max(now + REPLAYS_REMEMBERED);
-        for (seat, member) in people {
-            let numbers =
-                [source.number(), partition.into(), offset, seat.into(), subject.generation.into()];
-            let place = numbers.map(u64::to_le_bytes);
-            let key = Digest::of_parts(&[subject.service.as_bytes(), place.as_flattened()]);
-            if desk.state(subject.home)?.first_sight(key, until, now)? {
+        for Replayed { seat, mut member, ended_in } in people {
+            let asked = std::mem::take(&mut member.person.endpoints);
+            for (endpoint, generation) in asked.into_iter().zip(ended_in) {
+                let numbers =
+                    [source.number(), partition.into(), offset, seat.into(), generation.into()];
+                let (place, address) = (numbers.map(u64::to_le_bytes), endpoint.address.digest());
+                let key = Digest::of_parts(&[
+                    subject.service.as_bytes(),
+                    place.as_flattened(),
+                    &address.0,
+                ]);
+                if desk.state(subject.home)?.first_sight(key, until, now)? {
+                    member.person.endpoints.push(endpoint);
+                }
+            }
+            if !member.person.endpoints.is_empty() {
                 first.push((seat, member));
             }
         }

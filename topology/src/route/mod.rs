@@ -24,7 +24,11 @@ use bellwire_schemas::{Batch, Millis, Origin, internal};
 use foldhash::HashMap;
 
 use self::{dispatch::Dispatcher, feed::Feeder, inputs::Inputs, lookup::Lookups, release::Release};
-pub use self::{feed::READY_EVERY, forward::Forwarded, intake::vouch};
+pub use self::{
+    feed::READY_EVERY,
+    forward::{Forwarded, Replayed},
+    intake::vouch,
+};
 use crate::{
     decode::{Decoder, WriterSchemas},
     plant::Plant,
