@@ -56,7 +56,7 @@ fn next(source: &mut dyn Source, topic: &Topic) -> (u64, Record) {
 
 fn records_read_back_whole_from_any_offset(Fixture { log, topics: [topic, ..], _folder }: Fixture) {
     let mut records = vec![outgoing(&topic, "a"), outgoing(&topic, "b"), outgoing(&topic, "c")];
-    records[1].record.headers.push(("why".into(), b"because".to_vec()));
+    records[1].record.headers.push(("bellwire.why".into(), b"because".to_vec()));
     assert_eq!(block_on(log.append(records.clone())).unwrap(), [0, 1, 2]);
     assert_eq!(log.bounds(&topic, 0).unwrap(), 0..3);
 

@@ -4,7 +4,7 @@
 use bellwire_sandbox::Provider::{Smtp, Twilio};
 
 use super::collector::*;
-use crate::support::*;
+use crate::{callbacks::kit::PUBLIC_URL, support::*};
 
 scenario!(as_text on kafka);
 scenario!(as_json on embedded);
@@ -29,6 +29,7 @@ fn log_of_a_bad_day(rig: &mut Rig, flags: &[&str]) -> String {
     let collector = Collector::start(rig);
     rig.configure(&(rig.sandbox.smtp().toml("mail") + &rig.sandbox.twilio().toml("texts")))
         .set("categories.order_update.channels", vec!["push", "sms", "email"])
+        .set("server.public_url", PUBLIC_URL)
         .set("telemetry.sample", true);
     let mut serve = rig.command(&["serve", "--config"]);
     serve.arg(rig.write_config("a")).args(flags).env("BELLWIRE_LOG", "warn,bellwire=trace");
