@@ -37,13 +37,13 @@ pub struct Meter {
 impl Meter {
     /// A sandbox must be running in this process, and only one.
     pub fn new(processes: impl IntoIterator<Item = (&'static str, u32)>) -> Result<Self> {
-        let is_sandbox = |task: &PathBuf| {
-            fs::read_to_string(task.join("comm")).is_ok_and(|name| name == "sandbox\n")
-        };
-        let mut tasks = fs::read_dir("/proc/self/task")?.flatten().map(|task| task.path());
+        let mut threads = threads(std::process::id())?;
         Ok(Self {
             processes: processes.into_iter().map(|(name, id)| (name, folder_of(id))).collect(),
-            sandbox: tasks.find(is_sandbox).context("the sandbox's thread is missing")?,
+            sandbox: threads
+                .find(|(name, _)| name == "sandbox")
+                .context("the sandbox's thread is missing")?
+                .1,
         })
     }
 
@@ -59,6 +59,28 @@ impl Meter {
         parts.push(("other", machine_time()?.saturating_sub(known)));
         Ok(Usage(parts.into_iter().map(|(name, time)| (name.into(), time)).collect()))
     }
+}
+
+/// Each one's name and folder.
+fn threads(process: u32) -> Result<impl Iterator<Item = (String, PathBuf)>> {
+    let tasks = fs::read_dir(folder_of(process).join("task"))?.flatten().map(|task| task.path());
+    Ok(tasks
+        .filter_map(|task| Some((fs::read_to_string(task.join("comm")).ok()?.trim().into(), task))))
+}
+
+/// The time so far of the threads that have these names, over all the processes.
+pub fn of_threads(processes: &[u32], names: &[&str]) -> Result<Usage> {
+    let mut usage: Vec<_> = names.iter().map(|name| (name.to_string(), Duration::ZERO)).collect();
+    for process in processes {
+        for (name, folder) in threads(*process)? {
+            if let Some((_, time)) = usage.iter_mut().find(|(wanted, _)| *wanted == name) {
+                // In nanoseconds: some use less than a tick.
+                let stat = fs::read_to_string(folder.join("schedstat"))?;
+                *time += Duration::from_nanos(stat.split(' ').next().unwrap_or_default().parse()?);
+            }
+        }
+    }
+    Ok(Usage(usage))
 }
 
 /// Gives the servers some time to finish compacting and deleting what the last run left.

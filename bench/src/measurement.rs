@@ -39,6 +39,17 @@ impl Measurement {
         self.pushes as f64 / self.seconds()
     }
 
+    /// In microseconds.
+    pub fn cpu_per_push(&self) -> impl Iterator<Item = (&str, f64)> {
+        let each = |time: &Duration| time.as_secs_f64() * 1e6 / self.pushes as f64;
+        self.cpu.0.iter().map(move |(name, time)| (name.as_str(), each(time)))
+    }
+
+    /// The sender's own, in microseconds for each push.
+    pub fn cost(&self) -> f64 {
+        self.cpu_per_push().find(|(name, _)| *name == "sender").map_or(f64::NAN, |(_, cost)| cost)
+    }
+
     pub fn p99_ms(&self) -> f64 {
         self.latency.map_or(f64::INFINITY, |it| it.p99_us as f64 / 1e3)
     }
@@ -74,9 +85,8 @@ impl Measurement {
                 figures.push(Figure::new(name, Unit::Seconds, after.as_secs_f64()));
             }
         }
-        figures.extend(self.cpu.0.iter().map(|(name, time)| {
-            Figure::new(name, Unit::CpuPerPush, time.as_secs_f64() * 1e6 / self.pushes as f64)
-        }));
+        figures
+            .extend(self.cpu_per_push().map(|(name, it)| Figure::new(name, Unit::CpuPerPush, it)));
         row
     }
 }

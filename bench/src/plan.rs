@@ -20,6 +20,9 @@ pub struct Plan {
     /// The categories' `dedupe` in `soak`, such as 1m [default: Bellwire's]
     #[arg(long, value_name = "SPAN")]
     pub dedupe: Option<String>,
+    /// How long providers take to answer in `providers` and `commands`
+    #[arg(long, value_name = "MS", default_value = "50")]
+    pub latency: u32,
     #[command(flatten)]
     pub sizes: Sizes,
     /// Make each run this many times, and report the median one

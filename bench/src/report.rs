@@ -58,6 +58,8 @@ pub enum Unit {
     Milliseconds,
     Seconds,
     Megabytes,
+    Bytes,
+    Percent,
     /// These get a table of their own.
     #[serde(rename = "cpu_microseconds_per_push")]
     CpuPerPush,
@@ -72,7 +74,9 @@ impl Unit {
             Self::Milliseconds => (" ms", 1),
             Self::Seconds => (" s", 1),
             Self::Megabytes => (" MB", 0),
-            Self::CpuPerPush => ("", 1),
+            Self::Bytes => (" B", 0),
+            Self::Percent => (" %", 1),
+            Self::CpuPerPush => ("", 2),
         }
     }
 }

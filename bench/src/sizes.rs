@@ -1,4 +1,4 @@
-//! The sizes of `campaign`, `providers` and `lists`.
+//! The sizes of runs that have one.
 
 use clap::{builder::RangedU64ValueParser, value_parser};
 
@@ -9,7 +9,7 @@ fn size() -> RangedU64ValueParser {
 
 #[derive(clap::Args)]
 pub struct Sizes {
-    /// People in `campaign mixed` [default: 4000000]
+    /// People in `campaign kafka` [default: 4000000]
     #[arg(long, value_name = "N", value_parser = size())]
     pub recipients: Option<u64>,
     /// People in `campaign large` [default: 15000000]
@@ -27,6 +27,12 @@ pub struct Sizes {
     /// People on SMTP, Twilio, Web Push and the webhook [default: 100000]
     #[arg(long, value_name = "N", value_parser = size())]
     pub per_provider: Option<u64>,
+    /// People in each campaign of `scale` [default: 1000000]
+    #[arg(long, value_name = "N", value_parser = size())]
+    pub spread: Option<u64>,
+    /// The large size in `commands` [default: 200000]
+    #[arg(long, value_name = "N", value_parser = size())]
+    pub items: Option<u64>,
     /// Opt-outs to import [default: 10000000]
     #[arg(long, value_name = "N", value_parser = size())]
     pub opt_outs: Option<u64>,

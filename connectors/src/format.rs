@@ -59,11 +59,11 @@ mod tests {
     fn a_newer_state_file_is_refused_by_name() {
         let parent = tempfile::tempdir().unwrap();
         let folder = StateFolder::claim(parent.path()).unwrap();
-        drop(folder.open("tally-0", 0).unwrap());
+        drop(folder.open("tally-0", 1).unwrap());
         let file = Connection::open(parent.path().join("0/tally-0.db")).unwrap();
         file.pragma_update(None, "user_version", 99).unwrap();
         drop(file);
-        let error = format!("{:#}", folder.open("tally-0", 0).err().unwrap());
+        let error = format!("{:#}", folder.open("tally-0", 1).err().unwrap());
         assert!(error.contains("tally-0.db") && error.contains("in format 99"), "{error}");
     }
 }

@@ -50,5 +50,5 @@ fn skip_to_the_end(log: Box<dyn Log>, group: &str, name: Topic) -> Result<()> {
     for position in &mut positions {
         position.offset = log.bounds(&position.topic, position.partition)?.end;
     }
-    member.commit(&[], &positions)?.context("the commit was aborted").map(drop)
+    member.committer().commit(&[], &positions)?.context("the commit was aborted").map(drop)
 }

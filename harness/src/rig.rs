@@ -8,6 +8,7 @@ use std::{
     thread,
 };
 
+use anyhow::Context;
 use bellwire_sandbox::{Behaviour, Options, Provider, Received, Sandbox, Script};
 use scylla::client::session_builder::SessionBuilder;
 use tempfile::TempDir;
@@ -95,6 +96,17 @@ impl Rig {
             self.keyspace = Some(keyspace);
         }
         self
+    }
+
+    /// Has Cassandra write these tables to disk within a second or so. Gives the keyspace.
+    pub fn flush_store(&self, tables: &[&str]) -> anyhow::Result<&str> {
+        let keyspace = self.keyspace.as_deref().context("this rig has no CQL store")?;
+        for table in tables {
+            let alter =
+                format!("ALTER TABLE {keyspace}.{table} WITH memtable_flush_period_in_ms = 1000");
+            RUNTIME.block_on(execute(alter))?;
+        }
+        Ok(keyspace)
     }
 
     pub fn key_of(&self, service: &str) -> &str {
@@ -193,17 +205,18 @@ impl Drop for Rig {
             self.show_logs();
         }
         if let Some(keyspace) = &self.keyspace
-            && let Err(error) = RUNTIME.block_on(drop_keyspace(keyspace))
+            && let Err(error) =
+                RUNTIME.block_on(execute(format!("DROP KEYSPACE IF EXISTS {keyspace}")))
         {
             eprintln!("the keyspace {keyspace} is left behind: {error:#}");
         }
     }
 }
 
-async fn drop_keyspace(keyspace: &str) -> anyhow::Result<()> {
+async fn execute(statement: String) -> anyhow::Result<()> {
     let server = SessionBuilder::new().known_node(test_variable("CQL"));
     let session = server.fetch_schema_metadata(false).build().await?;
-    session.query_unpaged(format!("DROP KEYSPACE IF EXISTS {keyspace}"), ()).await?;
+    session.query_unpaged(statement, ()).await?;
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use apache_avro::{Schema, reader::datum::GenericDatumReader, writer::datum::GenericDatumWriter};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Serialize, Serializer, de::DeserializeOwned, ser::SerializeTuple};
 
 use crate::{Receipt, Rejection, SendRequest, contact::ContactUpdate};
 
@@ -153,58 +153,37 @@ impl ReceiptWriter {
     }
 
     pub fn write(&self, receipt: &Receipt) -> Vec<u8> {
-        frame(&self.writer, self.schema_id, &AvroReceipt::from(receipt))
+        frame(&self.writer, self.schema_id, &AvroReceipt(receipt))
     }
 }
 
-/// Enums are plain strings in Avro, so that a new status or reason breaks no consumer.
-#[derive(Serialize)]
-#[serde(rename = "Receipt")]
-struct AvroReceipt<'a> {
-    event_id: &'a str,
-    service: &'a str,
-    id: &'a str,
-    campaign: Option<&'a str>,
-    category: &'a str,
-    lane: &'a str,
-    user: Option<&'a str>,
-    channel: Option<&'a str>,
-    provider: Option<&'a str>,
-    address_hash: Option<&'a str>,
-    status: &'a str,
-    reason: Option<&'a str>,
-    detail: Option<&'a str>,
-    attempt: i32,
-    provider_id: Option<&'a str>,
-    delivery_tracked: bool,
-    segments: Option<i32>,
-    until: Option<i64>,
-    at: i64,
-}
+struct AvroReceipt<'a>(&'a Receipt);
 
-impl<'a> From<&'a Receipt> for AvroReceipt<'a> {
-    fn from(receipt: &'a Receipt) -> Self {
-        Self {
-            event_id: &receipt.event_id,
-            service: &receipt.service,
-            id: &receipt.id,
-            campaign: receipt.campaign.as_deref(),
-            category: &receipt.category,
-            lane: receipt.lane.as_str(),
-            user: receipt.user.as_deref(),
-            channel: receipt.channel.map(|channel| channel.as_str()),
-            provider: receipt.provider.as_deref(),
-            address_hash: receipt.address_hash.as_deref(),
-            status: receipt.status.as_str(),
-            reason: receipt.reason.map(|reason| reason.as_str()),
-            detail: receipt.detail.as_deref(),
-            attempt: receipt.attempt.into(),
-            provider_id: receipt.provider_id.as_deref(),
-            delivery_tracked: receipt.delivery_tracked,
-            segments: receipt.segments.map(i32::from),
-            until: receipt.until.map(|until| until.0),
-            at: receipt.at.0,
-        }
+impl Serialize for AvroReceipt<'_> {
+    /// In the schema's order: the library takes several times as long to find fields by name.
+    /// Enums are plain strings, so that a new status or reason breaks no consumer.
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let (receipt, mut fields) = (self.0, to.serialize_tuple(19)?);
+        fields.serialize_element(&receipt.event_id)?;
+        fields.serialize_element(&receipt.service)?;
+        fields.serialize_element(&receipt.id)?;
+        fields.serialize_element(&receipt.campaign)?;
+        fields.serialize_element(&receipt.category)?;
+        fields.serialize_element(receipt.lane.as_str())?;
+        fields.serialize_element(&receipt.user)?;
+        fields.serialize_element(&receipt.channel.map(|channel| channel.as_str()))?;
+        fields.serialize_element(&receipt.provider)?;
+        fields.serialize_element(&receipt.address_hash)?;
+        fields.serialize_element(receipt.status.as_str())?;
+        fields.serialize_element(&receipt.reason.map(|reason| reason.as_str()))?;
+        fields.serialize_element(&receipt.detail)?;
+        fields.serialize_element(&i32::from(receipt.attempt))?;
+        fields.serialize_element(&receipt.provider_id)?;
+        fields.serialize_element(&receipt.delivery_tracked)?;
+        fields.serialize_element(&receipt.segments.map(i32::from))?;
+        fields.serialize_element(&receipt.until.map(|until| until.0))?;
+        fields.serialize_element(&receipt.at.0)?;
+        fields.end()
     }
 }
 

@@ -33,7 +33,6 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         inputs: plant.topics.outcomes.to_vec(),
         partitions: plant.topics.partitions,
         stateful: true,
-        dedupes: false,
         is_pressing: false,
         prefetch: Prefetch::Little,
         linger: Duration::from_millis(250),

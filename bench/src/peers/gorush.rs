@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use bellwire_harness::{Client, Process, wait_for};
-use bellwire_sandbox::{ApnsAccount, Provider};
+use bellwire_sandbox::{ApnsAccount, Behaviour, Provider, Script};
 use bellwire_schemas::Content;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -44,6 +44,15 @@ pub const ONE_TOKEN: &[Tuning] =
     &[tuning(1, 50, 1000), tuning(1, 100, 1000), tuning(1, 300, 1000), tuning(1, 1000, 1000)];
 pub const MANY_TOKENS: &[Tuning] =
     &[tuning(500, 2, 100), tuning(500, 8, 300), tuning(500, 8, 1000), tuning(500, 32, 2000)];
+/// A slow provider needs more in flight.
+pub const MANY_IN_FLIGHT: &[Tuning] =
+    &[tuning(500, 8, 2000), tuning(500, 32, 2000), tuning(500, 16, 4000), tuning(500, 32, 8000)];
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Work {
+    pub count: u64,
+    pub latency_ms: u32,
+}
 
 impl fmt::Display for Tuning {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -55,15 +64,15 @@ impl fmt::Display for Tuning {
 struct Job {
     binary: PathBuf,
     tuning: Tuning,
-    count: u64,
+    work: Work,
 }
 
 /// Tries each, and gives the fastest. One that fails is passed over.
-pub fn sweep(plan: &Plan, tunings: &[Tuning], count: u64) -> Result<Tuning> {
+pub fn sweep(plan: &Plan, tunings: &[Tuning], work: Work) -> Result<Tuning> {
     let mut rates = Vec::new();
     for &tuning in tunings {
         let name = format!("gorush sweep, {}-token, {tuning}", tuning.tokens);
-        match measure(plan, tuning, count) {
+        match measure(plan, tuning, work) {
             Ok(measured) => rates.push((measured.announced(&name).rate(), tuning)),
             Err(error) => eprintln!("{name}: {error:#}"),
         }
@@ -72,10 +81,10 @@ pub fn sweep(plan: &Plan, tunings: &[Tuning], count: u64) -> Result<Tuning> {
     Ok(fastest.context("every setting of the sweep failed")?.1)
 }
 
-pub fn measure(plan: &Plan, tuning: Tuning, count: u64) -> Result<Measurement> {
+pub fn measure(plan: &Plan, tuning: Tuning, work: Work) -> Result<Measurement> {
     let binary = plan.gorush.clone().context("GORUSH is not set")?;
     cpu::await_calm(plan)?;
-    isolation::delegate(Job { binary, tuning, count })
+    isolation::delegate(Job { binary, tuning, work })
 }
 
 /// The part of [`measure`] that runs in the private network.
@@ -85,6 +94,9 @@ pub fn run_isolated(errand: &str) -> Result<()> {
         options.listen.set_port(443);
         options.host_names.push(APNS_HOST.into());
     })?;
+    let Work { count, latency_ms } = job.work;
+    let slow = Behaviour { latency_ms, ..Behaviour::default() };
+    sandbox.set_script(Script::of(Provider::Apns, slow))?;
     let mut process = job.start(&isolated, folder.path(), sandbox.apns())?;
     let client = Client::new(format!("http://127.0.0.1:{PORT}"), None);
     let arrivals = Arrivals { sandbox: &sandbox, provider: Provider::Apns };
@@ -100,15 +112,15 @@ pub fn run_isolated(errand: &str) -> Result<()> {
     for primer in load::PRIMERS {
         send(&mut job.encode(primer.clone(), sandbox.apns()), primer.end)?;
     }
-    let mut bodies = job.encode(load::measured(job.count), sandbox.apns());
+    let mut bodies = job.encode(load::measured(count), sandbox.apns());
     let meter = Meter::new([("sender", process.id())])?;
     sandbox.reset();
 
     let (before, began) = (meter.read()?, now());
-    send(&mut bodies, job.count)?;
+    send(&mut bodies, count)?;
     let (cpu, peak_memory) = (meter.read()?.since(&before), Some(process.peak_memory()));
     process.terminate();
-    let measured = Measurement { peak_memory, ..arrivals.judge(job.count, began, cpu)? };
+    let measured = Measurement { peak_memory, ..arrivals.judge(count, began, cpu)? };
     println!("{}", serde_json::to_string(&measured)?);
     Ok(())
 }
@@ -121,7 +133,7 @@ impl Job {
                 "address": "127.0.0.1",
                 "port": PORT.to_string(),
                 "worker_num": self.tuning.workers,
-                "queue_num": load::measured(self.count).end,
+                "queue_num": load::measured(self.work.count).end,
                 "max_notification": load::PER_CALL,
             },
             "android": {"enabled": false},

@@ -25,7 +25,7 @@ use crate::{
     plan::Plan,
 };
 
-pub(super) const NAME: &str = "sale";
+pub const NAME: &str = "sale";
 const ROWS_PER_OBJECT: usize = 10_000;
 /// SNS reports one in this many as failed, afterwards.
 const FAIL_EVERY: u64 = 100;
@@ -79,7 +79,7 @@ pub fn fire_over_http(node: &Node, name: &str, people: std::ops::Range<u64>) {
 }
 
 /// `bellwire campaign VERB NAME`. Says when the command was started.
-pub(super) fn order(node: &Node, verb: &str, name: &str) -> Result<Duration> {
+pub fn order(node: &Node, verb: &str, name: &str) -> Result<Duration> {
     let began = now();
     timed(&mut node.command(&["campaign", verb, name])).map(|_| began)
 }
@@ -103,7 +103,7 @@ impl Campaign {
         self.send(plan, &rig, rig.node(NODE).start(), count, wait)
     }
 
-    pub(super) fn script(self) -> Script {
+    pub fn script(self) -> Script {
         self.audience.providers.iter().fold(Script::default(), |script, &provider| {
             let callbacks = self
                 .callbacks
@@ -113,7 +113,7 @@ impl Campaign {
         })
     }
 
-    pub(super) fn rig(self, plan: &Plan) -> Result<Rig> {
+    pub fn rig(self, plan: &Plan) -> Result<Rig> {
         let mut rig = super::rig(plan, self.deployment);
         rig.sandbox.set_script(self.script())?;
         for &provider in self.audience.providers {
@@ -136,13 +136,7 @@ impl Campaign {
     }
 
     /// Says how long `campaign create` took, which leaves out the making of the audience.
-    pub(super) fn stage(
-        self,
-        rig: &Rig,
-        node: &Node,
-        name: &str,
-        people: Range<u64>,
-    ) -> Result<Duration> {
+    pub fn stage(self, rig: &Rig, node: &Node, name: &str, people: Range<u64>) -> Result<Duration> {
         let whom = if self.audience.personalised { "{{ first_name }}" } else { "friend" };
         let mut create = node.command(&["campaign", "create", name, "--rate", "max"]);
         create.args(["--service", "marketing", "--category", "promotion"]);

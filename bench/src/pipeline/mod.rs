@@ -1,14 +1,16 @@
 //! Bellwire under measurement: one new node with every role, on topics and tables of its own.
 
-mod audience;
+pub mod audience;
+pub mod beside;
 pub mod campaign;
 pub mod cluster;
 pub mod controls;
+pub mod disk;
 pub mod failures;
-mod feed;
+pub mod feed;
 pub mod hanging;
 pub mod lists;
-mod tail;
+pub mod tail;
 
 use std::{ops::Range, time::Duration};
 
@@ -121,9 +123,14 @@ pub fn rig(plan: &Plan, deployment: Deployment) -> Rig {
 fn meter(rig: &Rig, node: &Node) -> Result<Meter> {
     let mut processes = vec![("sender", node.process.id())];
     if rig.deployment == Deployment::Kafka {
-        for (name, variable) in [("broker", "KAFKA"), ("store", "CQL")] {
-            processes.extend(cpu::listener(&test_variable(variable)).map(|id| (name, id)));
-        }
+        processes.extend(servers());
     }
     Meter::new(processes)
+}
+
+/// Those whose processes can be seen.
+pub fn servers() -> impl Iterator<Item = (&'static str, u32)> {
+    [("broker", "KAFKA"), ("cql", "CQL")]
+        .into_iter()
+        .filter_map(|(name, variable)| Some((name, cpu::listener(&test_variable(variable))?)))
 }

@@ -1,13 +1,14 @@
 //! Campaigns at full speed, and how soon they obey.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use bellwire_harness::Deployment;
 use bellwire_sandbox::Provider;
 
-use super::events::{TIMES_GORUSH, run_gorush};
+use super::events::run_gorush;
 use crate::{
-    peers::gorush,
+    measurement::Measurement,
+    peers::gorush::{self, Work},
     pipeline::{
         campaign::{Campaign, Wait},
         controls,
@@ -17,76 +18,104 @@ use crate::{
 };
 
 const MIXED: Campaign = Campaign::MIXED;
+const APNS: Campaign = MIXED.on(&[Provider::Apns]);
+const FCM: Campaign = MIXED.on(&[Provider::Fcm]);
 const MOST_FOR_GORUSH: u64 = 1_000_000;
+const LATENCY_MS: u32 = 50;
 
 pub fn run(plan: &Plan) -> Vec<Section> {
     vec![throughput(plan), obedience(plan)]
 }
 
+/// A run that is compared with another comes after it.
+fn runs(plan: &Plan, count: u64) -> Vec<(&'static str, Campaign, u64)> {
+    let large = plan.sizes.large.unwrap_or(plan.size(15_000_000, 15_000));
+    let variants = plan.sizes.variants.unwrap_or(count);
+    let slow = |campaign| Campaign { latency_ms: LATENCY_MS, ..campaign };
+    let embedded = |campaign| Campaign { deployment: Deployment::Embedded, ..campaign };
+    let mut personalised = MIXED;
+    personalised.audience.personalised = true;
+    let mut runs = vec![
+        ("campaign kafka apns", APNS, count),
+        ("campaign latency apns", slow(APNS), variants),
+        ("campaign embedded apns", embedded(APNS), variants),
+        ("campaign tenth apns", APNS, large / 10),
+        ("campaign large apns", APNS, large),
+        ("campaign kafka fcm", FCM, count),
+        ("campaign latency fcm", slow(FCM), variants),
+        ("campaign embedded fcm", embedded(FCM), variants),
+        ("campaign large fcm", FCM, large),
+        ("campaign mixed", MIXED, variants),
+        ("campaign personalised", personalised, variants),
+    ];
+    runs.retain(|(name, ..)| plan.wants(name));
+    runs
+}
+
 fn throughput(plan: &Plan) -> Section {
     let mut section = Section::new("campaign");
     let count = plan.sizes.recipients.unwrap_or(plan.size(4_000_000, 4000));
-    let large = plan.sizes.large.unwrap_or(plan.size(15_000_000, 15_000));
-    let variants = plan.sizes.variants.unwrap_or(count);
-    let for_peer = count.min(MOST_FOR_GORUSH);
-    let peer = run_gorush(plan, &mut section, "gorush 500-token", gorush::MANY_TOKENS, for_peer);
-    section.note(match peer {
-        Some(_) => format!("gorush's rate is from {for_peer} pushes, all to APNs"),
+    let work = Work { count: count.min(MOST_FOR_GORUSH), latency_ms: 0 };
+    let peer = run_gorush(plan, &mut section, "gorush 500-token", gorush::MANY_TOKENS, work);
+    let slow = Work { latency_ms: LATENCY_MS, ..work };
+    let slow_peer = run_gorush(plan, &mut section, "gorush latency", gorush::MANY_IN_FLIGHT, slow);
+    section.note(match peer.as_ref().or(slow_peer.as_ref()) {
+        Some(_) => format!("gorush's rates are from {} pushes, all to APNs", work.count),
         None => "gorush did not run, so there is no ratio to it".into(),
     });
 
-    let mut runs = vec![
-        ("campaign mixed", MIXED, count),
-        ("campaign apns", MIXED.on(&[Provider::Apns]), variants),
-        ("campaign latency", Campaign { latency_ms: 50, ..MIXED }, variants),
-        ("campaign embedded", Campaign { deployment: Deployment::Embedded, ..MIXED }, variants),
-        ("campaign large", MIXED, large),
-    ];
-    runs.retain(|(name, ..)| plan.wants(name));
-    if plan.wants("campaign personalised") {
-        if !plan.wants("campaign mixed") || variants != count {
-            runs.push(("campaign plain", MIXED, variants));
-        }
-        let mut personalised = MIXED;
-        personalised.audience.personalised = true;
-        runs.push(("campaign personalised", personalised, variants));
-    }
+    let runs = runs(plan, count);
     if runs.iter().any(|(_, campaign, _)| campaign.deployment == Deployment::Kafka) {
-        section.keep("warm-up", MIXED.measure(plan, (count / 20).max(100), Wait::Nothing));
+        section.keep("warm-up", MIXED.measure(plan, (count / 10).max(100), Wait::Store));
     }
-
-    let mut plain_rate = None;
+    let mut earlier = BTreeMap::<_, Measurement>::new();
     for (name, campaign, count) in runs {
-        let Some((mut row, rate)) = measure(plan, &mut section, name, campaign, count) else {
+        let Some((mut row, measured)) = measure(plan, &mut section, name, campaign, count) else {
             continue;
         };
-        row.aim("staging", Target::AtLeast(200_000.0));
-        row.aim("memory", Target::Under(400.0));
-        let ratio = match campaign.audience.personalised {
-            true => plain_rate.map(|plain| ("to_plain", rate / plain, 0.7)),
-            false => peer.map(|peer| ("to_gorush", rate / peer, TIMES_GORUSH)),
-        };
-        if let Some((name, ratio, least)) = ratio {
-            let ratio = Figure::new(name, Unit::Ratio, ratio);
-            row.figures.insert(2, ratio.against(Target::AtLeast(least)));
+        row.aim("staging", Target::AtLeast(500_000.0));
+        row.aim("memory", Target::Under(300.0));
+        row.aim("receipts_done", Target::Under(measured.seconds()));
+        row.aim("store_done", Target::Under(measured.seconds()));
+
+        let mut ratios = Vec::new();
+        let peer = if campaign.latency_ms == 0 { &peer } else { &slow_peer };
+        match (peer, campaign.audience.providers, earlier.get("campaign mixed")) {
+            (_, _, Some(plain)) if campaign.audience.personalised => {
+                ratios.push(("to_plain", measured.rate() / plain.rate(), Target::AtLeast(0.7)))
+            }
+            (Some(peer), [Provider::Apns], _) => ratios.extend([
+                ("to_gorush", measured.rate() / peer.rate(), Target::AtLeast(3.0)),
+                ("cpu_to_gorush", measured.cost() / peer.cost(), Target::Under(1.0 / 3.0)),
+            ]),
+            (Some(peer), [_, _], _) if !campaign.audience.personalised => {
+                ratios.push(("to_gorush", measured.rate() / peer.rate(), Target::AtLeast(2.0)))
+            }
+            _ => {}
         }
-        if ["campaign mixed", "campaign plain"].contains(&name) && count == variants {
-            plain_rate = Some(rate);
+        let tenth = earlier.get("campaign tenth apns").filter(|_| name == "campaign large apns");
+        if let Some((peak, less)) = measured.peak_memory.zip(tenth.and_then(|it| it.peak_memory)) {
+            ratios.push(("memory_to_tenth", peak as f64 / less as f64, Target::Under(1.2)));
         }
+        let ratios = ratios.into_iter();
+        row.figures.splice(
+            2..2,
+            ratios.map(|(name, it, target)| Figure::new(name, Unit::Ratio, it).against(target)),
+        );
         section.rows.push(row);
+        earlier.insert(name, measured);
     }
     note_skipped_store(plan, &mut section);
     section
 }
 
-/// Makes the run, and gives its row and its rate.
 pub(super) fn measure(
     plan: &Plan,
     section: &mut Section,
     name: &str,
     campaign: Campaign,
     count: u64,
-) -> Option<(Row, f64)> {
+) -> Option<(Row, Measurement)> {
     let wait = if plan.sizes.skip_store_tail { Wait::Receipts } else { Wait::Store };
     let sent = section.keep(name, campaign.measure(plan, count, wait))?;
     let measured = sent.measured.announced(name);
@@ -100,7 +129,7 @@ pub(super) fn measure(
     if sent.callbacks > 0 {
         section.note(format!("{name} also took {} failure callbacks from SQS", sent.callbacks));
     }
-    Some((row, measured.rate()))
+    Some((row, measured))
 }
 
 pub(super) fn note_skipped_store(plan: &Plan, section: &mut Section) {
@@ -124,7 +153,7 @@ fn obedience(plan: &Plan) -> Section {
     if plan.wants(name)
         && let Some(delays) = section.keep(name, controls::first_pushes(plan, plan.size(5, 3)))
     {
-        section.rows.push(row("armed: fire to first push", delays[delays.len() / 2], 250.0));
+        section.rows.push(row("armed: fire to first push", delays[delays.len() / 2], 50.0));
         section.note(format!("the armed figure is the median of {delays:.0?}"));
     }
     let (name, count) = ("campaign stops", super::disturbed(plan));

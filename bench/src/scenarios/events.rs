@@ -5,7 +5,10 @@ use bellwire_schemas::Lane;
 
 use crate::{
     measurement::Measurement,
-    peers::{gorush, h2load},
+    peers::{
+        gorush::{self, Work},
+        h2load,
+    },
     pipeline::{
         Ingress::{self, EmbeddedHttp, KafkaAvro, KafkaJson},
         Traffic,
@@ -22,7 +25,7 @@ const RUNS: [(&str, Ingress, Provider); 6] = [
     ("embedded http apns", EmbeddedHttp, Apns),
     ("embedded http fcm", EmbeddedHttp, Fcm),
 ];
-pub(super) const TIMES_GORUSH: f64 = 2.0;
+const TIMES_GORUSH: f64 = 2.0;
 
 pub fn run(plan: &Plan) -> Section {
     let count = plan.events.unwrap_or(plan.size(1_000_000, 20_000));
@@ -32,8 +35,8 @@ pub fn run(plan: &Plan) -> Section {
         let row = section.keep("h2load", measured).map(|it| it.throughput_row("h2load"));
         section.rows.extend(row);
     }
-    let peer_rate = run_gorush(plan, &mut section, "gorush 1-token", gorush::ONE_TOKEN, count);
-    run_gorush(plan, &mut section, "gorush 500-token", gorush::MANY_TOKENS, count);
+    let work = Work { count, latency_ms: 0 };
+    let peer = run_gorush(plan, &mut section, "gorush 1-token", gorush::ONE_TOKEN, work);
     if plan.gorush.is_none() {
         section.note("GORUSH is not set, so gorush did not run and there is no ratio to it");
     }
@@ -50,8 +53,8 @@ pub fn run(plan: &Plan) -> Section {
         for figure in ["receipts_done", "store_done"] {
             row.aim(figure, Target::Under(measured.seconds()));
         }
-        if let Some(peer_rate) = peer_rate.filter(|_| provider == Apns) {
-            let ratio = Figure::new("to_gorush", Unit::Ratio, measured.rate() / peer_rate);
+        if let Some(peer) = peer.as_ref().filter(|_| provider == Apns) {
+            let ratio = Figure::new("to_gorush", Unit::Ratio, measured.rate() / peer.rate());
             row.figures.insert(2, ratio);
             row.aim("to_gorush", Target::AtLeast(TIMES_GORUSH));
         }
@@ -60,21 +63,22 @@ pub fn run(plan: &Plan) -> Section {
     section
 }
 
-/// Sweeps on a tenth of the work, and gives the rate of the best setting on all of it.
+/// Sweeps on a tenth of the work, and gives the best setting's run on all of it.
 pub(super) fn run_gorush(
     plan: &Plan,
     section: &mut Section,
     name: &str,
     tunings: &[gorush::Tuning],
-    count: u64,
-) -> Option<f64> {
+    work: Work,
+) -> Option<Measurement> {
     if plan.gorush.is_none() || !plan.wants(name) {
         return None;
     }
-    let best = section.keep(name, gorush::sweep(plan, tunings, count.div_ceil(10)))?;
-    let measured = plan.median(name, Measurement::seconds, || gorush::measure(plan, best, count));
+    let tenth = Work { count: work.count.div_ceil(10), ..work };
+    let best = section.keep(name, gorush::sweep(plan, tunings, tenth))?;
+    let measured = plan.median(name, Measurement::seconds, || gorush::measure(plan, best, work));
     let measured = section.keep(name, measured)?;
     section.note(format!("{name} was fastest with {best}"));
     section.rows.push(measured.throughput_row(name));
-    Some(measured.rate())
+    Some(measured)
 }

@@ -1,10 +1,13 @@
 //! The list of scenarios. Each is a file that turns measurements into rows with targets.
 
 mod campaign;
+mod commands;
 mod events;
 mod growth;
+mod idle;
 mod lists;
 mod providers;
+mod scale;
 mod sharing;
 mod soak;
 mod urgent;
@@ -25,7 +28,7 @@ use crate::{
 pub enum Scenario {
     /// Single send events as fast as they are taken, beside h2load and gorush
     Events,
-    /// The latency of urgent events on an idle pipeline
+    /// The latency of urgent events, alone and beside a campaign
     Urgent,
     /// Lanes, services and workers that compete for a provider
     Sharing,
@@ -35,6 +38,12 @@ pub enum Scenario {
     Providers,
     /// Millions of opt-outs, and of scheduled requests
     Lists,
+    /// Each command and each call of the console, on a little and on a lot
+    Commands,
+    /// What each role, thread and byte costs, and how work spreads over workers
+    Scale,
+    /// A process with nothing to do
+    Idle,
     /// The cost of ten times the usual size of each kind of input
     Growth,
     /// Memory under half an hour of mixed traffic. It runs only if it is named
@@ -50,6 +59,9 @@ impl Scenario {
             Self::Campaign => campaign::run(plan),
             Self::Providers => providers::run(plan),
             Self::Lists => vec![lists::run(plan)],
+            Self::Commands => commands::run(plan),
+            Self::Scale => scale::run(plan),
+            Self::Idle => vec![idle::run(plan)],
             Self::Growth => vec![growth::run(plan)],
             Self::Soak => vec![soak::run(plan)],
         }

@@ -38,7 +38,8 @@ pub fn run(plan: &Plan) -> Vec<Section> {
         if providers == [Sns] && !callbacks {
             section.note(format!("{name} ran without failure callbacks"));
         }
-        let campaign = Campaign { from_s3, callbacks, ..SLOW.on(providers) };
+        let campaign =
+            Campaign { from_s3, callbacks, latency_ms: plan.latency, ..SLOW.on(providers) };
         if let Some((mut row, _)) = measure(plan, &mut section, name, campaign, count) {
             least.into_iter().for_each(|least| row.aim("rate", Target::AtLeast(least)));
             section.rows.push(row);

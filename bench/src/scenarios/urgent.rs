@@ -1,4 +1,4 @@
-//! The time from produce to provider for urgent events, with nothing else going on.
+//! The time from produce to provider for urgent events.
 
 use std::time::Duration;
 
@@ -7,14 +7,16 @@ use bellwire_schemas::Lane;
 
 use crate::{
     measurement::Measurement,
-    pipeline::{Ingress, Traffic},
+    pipeline::{Ingress, Traffic, beside},
     plan::Plan,
-    report::{Section, Target},
+    report::{Figure, Section, Target, Unit},
 };
 
 const STEADY: Duration = Duration::from_millis(10);
 /// Even the shortest gap outlasts the lease that the commit of the last outcome renewed.
 const SPARSE: Duration = Duration::from_millis(1200);
+
+const BESIDE: &str = "urgent beside a campaign";
 
 pub fn run(plan: &Plan) -> Section {
     let mut section = Section::new("urgent");
@@ -23,7 +25,7 @@ pub fn run(plan: &Plan) -> Section {
         ("urgent sparse", SPARSE, plan.size(100, 5), 50.0),
     ];
     runs.retain(|(name, ..)| plan.wants(name));
-    if !runs.is_empty() {
+    if !runs.is_empty() || plan.wants(BESIDE) {
         // Paced, since it is the paths of small transactions that must be warm.
         let count = plan.size(15_000, 500);
         section.keep("warm-up", super::warm_up(plan, Lane::Urgent, Some(STEADY / 5), count));
@@ -35,6 +37,23 @@ pub fn run(plan: &Plan) -> Section {
         if let Some(measured) = section.keep(name, measured) {
             let mut row = measured.latency_row(name);
             row.aim("p99", Target::Under(p99_ms));
+            section.rows.push(row);
+        }
+    }
+    if plan.wants(BESIDE) {
+        let mut stored = Vec::new();
+        let measured = plan.median(BESIDE, Measurement::p99_ms, || {
+            let (measured, slowest) = beside::measure(plan, STEADY)?;
+            stored.push(slowest);
+            Ok(measured)
+        });
+        if let Some(measured) = section.keep(BESIDE, measured) {
+            let mut row = measured.latency_row(BESIDE);
+            row.aim("p99", Target::Under(100.0));
+            let slowest = stored.iter().max().map_or(f64::NAN, |it| it.as_secs_f64() * 1e3);
+            row.figures.push(
+                Figure::new("stored", Unit::Milliseconds, slowest).against(Target::Under(1000.0)),
+            );
             section.rows.push(row);
         }
     }

@@ -93,6 +93,9 @@ pub enum Prefetch {
     /// For partitions that are mostly idle or kept short. Each fetch costs a broker something for
     /// every partition, so these are asked for less often; news still comes at once.
     Roomy,
+    /// For what other programs write, in batches of up to a megabyte. A fetch brings only one
+    /// batch that is larger than it asks for.
+    Ample,
     /// For going through a few partitions quickly.
     Much,
 }
@@ -176,7 +179,12 @@ pub trait Member: Source {
 
     fn release(&mut self) -> Result<()>;
 
-    /// Stores outputs and positions together, and only if this member is still in the group. Gives
+    /// It may work on another thread while the member reads, but not while it polls.
+    fn committer(&self) -> Arc<dyn Committer>;
+}
+
+pub trait Committer: Send + Sync {
+    /// Stores outputs and positions together, and only if its member is still in the group. Gives
     /// the outputs' offsets, or `None` if nothing was stored and the call may be made again.
-    fn commit(&mut self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>>;
+    fn commit(&self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>>;
 }

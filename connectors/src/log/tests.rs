@@ -80,7 +80,10 @@ fn a_commit_stores_outputs_with_positions(Fixture { log, topics, _folder }: Fixt
     assert_eq!(next(&mut *member, second).1.bytes(), b"a");
     assert_eq!(next(&mut *member, second).1.bytes(), b"b");
     positions[1].offset = 1;
-    assert_eq!(member.commit(&[outgoing(table, "done")], &positions).unwrap(), Some(vec![0]));
+    assert_eq!(
+        member.committer().commit(&[outgoing(table, "done")], &positions).unwrap(),
+        Some(vec![0])
+    );
     drop(member);
 
     let (mut member, resumed) = join();

@@ -45,7 +45,7 @@ impl Default for StoreSettings {
             password: None,
             ca_file: None,
             write_concurrency: const { NonZeroU16::new(16).unwrap() },
-            write_rate: Rate::per_second(50_000.0),
+            write_rate: Rate::per_second(200_000.0),
         }
     }
 }

@@ -94,12 +94,27 @@ fn a_recursive_writer_schema_is_refused() {
 #[test]
 fn a_receipt_has_the_same_fields_in_avro_and_json() {
     let outcome = Outcome::new(Some("u".into()), Status::Failed, Some(Reason::Timeout), Millis(5));
-    let receipt = Receipt::new(&Subject::default(), Outcome { segments: Some(2), ..outcome });
+    // No two are alike, since they are written by their places.
+    let receipt = Receipt {
+        service: "service".into(),
+        id: "id".into(),
+        campaign: Some("campaign".into()),
+        category: "category".into(),
+        channel: Some(crate::Channel::Sms),
+        provider: Some("provider".into()),
+        address_hash: Some("hash".into()),
+        detail: Some("detail".into()),
+        attempt: 3,
+        provider_id: Some("provider id".into()),
+        segments: Some(2),
+        until: Some(Millis(6)),
+        ..Receipt::new(&Subject::default(), outcome)
+    };
     let bytes = ReceiptWriter::new(7).write(&receipt);
     let (id, mut datum) = unframe(&bytes).unwrap();
     let reader = GenericDatumReader::builder(&RECEIPT_SCHEMA).build().unwrap();
     let read = Value::try_from(reader.read_value(&mut datum).unwrap()).unwrap();
     let mut expected = serde_json::to_value(&receipt).unwrap();
-    expected["at"] = json!(5);
+    (expected["at"], expected["until"]) = (json!(5), json!(6));
     assert_eq!((id, read), (7, expected));
 }

@@ -36,7 +36,6 @@ pub fn spawn(plant: &Arc<Plant>, channel: Channel) -> Result<Worker> {
         inputs: [inlet.topic.clone()].into_iter().chain(inlet.accepted.clone()).collect(),
         partitions: plant.topics.partitions,
         stateful: true,
-        dedupes: false,
         is_pressing: false,
         prefetch: Prefetch::Roomy,
         linger: GATHER_FOR,

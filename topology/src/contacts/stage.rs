@@ -31,7 +31,6 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         inputs: vec![plant.topics.contacts.clone()],
         partitions: plant.topics.partitions,
         stateful: false,
-        dedupes: false,
         is_pressing: false,
         prefetch: Prefetch::Roomy,
         linger: IDLE,

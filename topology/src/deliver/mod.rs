@@ -13,7 +13,7 @@ mod sender;
 mod settle;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -41,7 +41,10 @@ use crate::{
 
 /// A request still unanswered by then counts as timed out, and the next owner sends it again.
 const LONGEST_DRAIN: Duration = Duration::from_secs(15);
-const COMMIT_EVERY: Duration = Duration::from_millis(100);
+const COMMIT_EVERY: Duration = Duration::from_millis(200);
+const STRAYS_AT_ONCE: usize = 20;
+/// Recipients of one lane that wait in the sender.
+const MOST_QUEUED: f64 = 10_000.0;
 
 pub fn spawn(
     plant: &Arc<Plant>,
@@ -55,7 +58,6 @@ pub fn spawn(
         inputs: outlet.topics.to_vec(),
         partitions: outlet.partitions,
         stateful: true,
-        dedupes: false,
         is_pressing: true,
         prefetch: Prefetch::Roomy,
         linger: COMMIT_EVERY,
@@ -69,6 +71,7 @@ pub fn spawn(
         name: name.clone(),
         link: link.clone(),
         lease: Lease::default(),
+        last_served: [0; 3],
         open: BTreeMap::new(),
         settlement: Settlement::new(shared.clone(), name.clone(), channel),
         announced: BTreeMap::new(),
@@ -82,6 +85,8 @@ struct Deliver {
     name: Name,
     link: Link,
     lease: Lease,
+    /// For each lane, the partition that last gave the sender a batch.
+    last_served: [u32; 3],
     /// By job id.
     open: BTreeMap<u64, Open>,
     settlement: Settlement,
@@ -105,45 +110,54 @@ impl Deliver {
         self.link.submit(job)
     }
 
-    /// Keeps the sender supplied for longer than a commit takes. Says how long until a retry is due.
-    fn supply(&mut self, desk: &mut Desk, lane: Lane) -> Result<Duration> {
+    /// Keeps the sender supplied, from each partition in turn. `take` starts what one has next.
+    fn supply(
+        &mut self,
+        desk: &mut Desk,
+        lane: Lane,
+        mut take: impl FnMut(&mut Self, &mut Desk, u32, Lane) -> Result<()>,
+    ) -> Result<()> {
         let window = (self.plant.quota(&self.name).each_second() * desk.share() / 2.0)
-            .clamp(1.0, 20_000.0) as usize;
-        let (queue, input, now) = (Queue::Retry(lane), lane as usize, Millis::now());
-        let (mut sleep, mut partitions) = (IDLE, desk.active());
-        while !partitions.is_empty() {
-            let mut with_more = Vec::new();
-            for partition in partitions {
-                if self.link.queued(lane) >= window {
-                    return Ok(IDLE);
-                }
-                let (state, jobs_before) = (desk.state(partition)?, self.open.len());
-                let resumed = self.resumed(state, lane, now);
-                if let Some(entry) = state.unpark(resumed.as_ref().unwrap_or(&queue), now)? {
-                    self.start(
-                        partition,
-                        lane,
-                        internal::decode(&entry)?,
-                        entry.len(),
-                        Begun::Unsaved,
-                    )?;
-                }
-                sleep = sleep.min(state.first_due(&queue).map_or(IDLE, |due| due.since(now)));
-                for record in desk.read(partition, input, 1)? {
-                    let (offset, bytes) = (record.0, record.1.bytes().len());
-                    let batch: Batch = desk.decode(partition, input, record)?;
-                    if batch.recipients() == 0 {
-                        desk.advance(partition, input, offset + 1)?;
-                        sleep = Duration::ZERO;
-                    } else {
-                        self.start(partition, lane, batch, bytes, Begun::Not { offset })?;
-                    }
-                }
-                with_more.extend((self.open.len() > jobs_before).then_some(partition));
+            .clamp(1.0, MOST_QUEUED) as usize;
+        let mut partitions = desk.active();
+        // Strictly in turn, or a batch's wait would be a matter of luck.
+        partitions.sort_by_key(|it| (*it <= self.last_served[lane as usize], *it));
+        let mut line = VecDeque::from(partitions);
+        while self.link.queued(lane) < window
+            && let Some(partition) = line.pop_front()
+        {
+            let jobs_before = self.open.len();
+            take(self, desk, partition, lane)?;
+            if self.open.len() > jobs_before {
+                self.last_served[lane as usize] = partition;
+                line.push_back(partition);
             }
-            partitions = with_more;
         }
-        Ok(sleep)
+        Ok(())
+    }
+
+    fn take_from_log(&mut self, desk: &mut Desk, partition: u32, lane: Lane) -> Result<()> {
+        let input = lane as usize;
+        for _ in 0..STRAYS_AT_ONCE {
+            let Some(record) = desk.read(partition, input, 1)?.pop() else { break };
+            let (offset, bytes) = (record.0, record.1.bytes().len());
+            let batch: Batch = desk.decode(partition, input, record)?;
+            if batch.recipients() > 0 {
+                return self.start(partition, lane, batch, bytes, Begun::Not { offset });
+            }
+            desk.advance(partition, input, offset + 1)?;
+        }
+        Ok(())
+    }
+
+    /// Says how long until a retry is due.
+    fn take_parked(&mut self, desk: &mut Desk, partition: u32, lane: Lane) -> Result<Duration> {
+        let (state, retries, now) = (desk.state(partition)?, Queue::Retry(lane), Millis::now());
+        let resumed = self.resumed(state, lane, now);
+        if let Some(entry) = state.unpark(resumed.as_ref().unwrap_or(&retries), now)? {
+            self.start(partition, lane, internal::decode(&entry)?, entry.len(), Begun::Unsaved)?;
+        }
+        Ok(state.first_due(&retries).map_or(IDLE, |due| due.since(now)))
     }
 
     /// Parked batches that are no longer paused, or whose campaign can only expire.
@@ -211,12 +225,15 @@ impl Stage for Deliver {
         self.collect(desk)?;
         let mut sleep = IDLE;
         for lane in Lane::ALL {
-            sleep = sleep.min(self.supply(desk, lane)?);
+            self.supply(desk, lane, |stage, desk, partition, lane| {
+                sleep = sleep.min(stage.take_parked(desk, partition, lane)?);
+                stage.take_from_log(desk, partition, lane)
+            })?;
         }
         self.herald.pass_on(desk)?;
         self.settlement.meter.tell(desk, &self.name);
         // Results do not ring: a wake-up for each would cost more than sending it.
-        Ok(if self.open.is_empty() { sleep } else { sleep.min(COMMIT_EVERY / 4) })
+        Ok(if self.open.is_empty() { sleep } else { sleep.min(COMMIT_EVERY / 8) })
     }
 
     fn settle(&mut self, _desk: &mut Desk, partition: u32) -> bool {
@@ -248,6 +265,13 @@ impl Stage for Deliver {
             }
         }
         Ok(())
+    }
+
+    /// Or a login code would wait for the commit of a campaign's results.
+    const OVERLAPS_COMMITS: bool = true;
+
+    fn while_committing(&mut self, desk: &mut Desk) -> Result<()> {
+        Lane::ALL.into_iter().try_for_each(|lane| self.supply(desk, lane, Self::take_from_log))
     }
 
     fn committed(&mut self, began: Duration, _offsets: &[u64]) {

@@ -25,6 +25,10 @@ use crate::{
 /// Readiness is said again this often, so that a dead worker's word runs out.
 pub const READY_EVERY: Duration = Duration::from_secs(15);
 
+/// People taken from one partition before the next has its turn. Every partition that a commit
+/// touches costs the broker a request, here and in each stage that follows.
+const STRETCH: usize = 10_000;
+
 /// A campaign and one of its cohorts.
 pub type RunId = (u64, u8);
 
@@ -180,8 +184,9 @@ impl Feeder {
     pub fn take(&mut self, desk: &mut Desk, id: RunId, most: usize) -> Result<Slice> {
         let run = self.runs.get_mut(&id).context("no such run")?;
         let loaded = run.cursors.iter_mut().filter(|(_, cursor)| !cursor.at_hand.is_empty());
-        let (&partition, cursor) =
-            loaded.min_by_key(|(_, cursor)| cursor.fed).context("nobody at hand")?;
+        let (&partition, cursor) = loaded
+            .min_by_key(|(partition, cursor)| (cursor.fed / STRETCH, **partition))
+            .context("nobody at hand")?;
         let members: Vec<_> = cursor.at_hand.drain(..most.min(cursor.at_hand.len())).collect();
         let (offset, first_seat) = (cursor.offset, cursor.seat);
         cursor.fed += members.len();

@@ -46,9 +46,8 @@ pub fn spawn(plant: &Arc<Plant>, group: RouteGroup) -> Result<Worker> {
         inputs: topics,
         partitions: plant.topics.partitions,
         stateful: true,
-        dedupes: true,
         is_pressing: group == RouteGroup::Urgent,
-        prefetch: if group == RouteGroup::Urgent { Prefetch::Roomy } else { Prefetch::Little },
+        prefetch: if group == RouteGroup::Urgent { Prefetch::Roomy } else { Prefetch::Ample },
         linger: if group == RouteGroup::Urgent {
             Duration::ZERO
         } else {

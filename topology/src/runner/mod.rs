@@ -15,6 +15,7 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
+        mpsc,
     },
     thread::{self, JoinHandle},
     time::Duration,
@@ -23,7 +24,7 @@ use std::{
 use anyhow::Result;
 use bellwire_connectors::log::{Bell, Change, Prefetch, Topic};
 
-use self::restore::Restorer;
+use self::{desk::Commit, restore::Restorer};
 pub use self::{
     desk::Desk,
     outbox::Outbox,
@@ -45,8 +46,6 @@ pub struct Layout {
     pub inputs: Vec<Topic>,
     pub partitions: u32,
     pub stateful: bool,
-    /// Whether it looks up every request in its state.
-    pub dedupes: bool,
     /// The least time between commits, unless the stage asks for one.
     pub linger: Duration,
     /// Whether urgent messages wait for it.
@@ -71,6 +70,14 @@ pub trait Stage {
 
     /// Moves what it has gathered to the desk: a commit follows.
     fn flush(&mut self, _desk: &mut Desk) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it has work for [`Self::while_committing`].
+    const OVERLAPS_COMMITS: bool = false;
+
+    /// Called at each ring of the bell during a commit. It may read, but must leave the state alone.
+    fn while_committing(&mut self, _desk: &mut Desk) -> Result<()> {
         Ok(())
     }
 
@@ -263,7 +270,7 @@ impl<S: Stage> Runner<S> {
         let Some(commit) = self.desk.seal()? else { return Ok(()) };
         let mut pause = Duration::from_millis(10);
         let offsets = loop {
-            if let Some(offsets) = self.desk.member.commit(&commit.outputs, &commit.positions)? {
+            if let Some(offsets) = self.try_commit(&commit)? {
                 break offsets;
             }
             thread::sleep(pause);
@@ -273,5 +280,28 @@ impl<S: Stage> Runner<S> {
         self.last_commit = Some(began);
         self.stage.committed(began, &offsets);
         self.desk.committed(&commit, &offsets)
+    }
+
+    fn try_commit(&mut self, commit: &Commit) -> Result<Option<Vec<u64>>> {
+        let committer = self.desk.member.committer();
+        let store = || committer.commit(&commit.outputs, &commit.positions);
+        if !S::OVERLAPS_COMMITS {
+            return store();
+        }
+        let (tell, told) = mpsc::channel();
+        thread::scope(|scope| {
+            thread::Builder::new().name("commit".into()).spawn_scoped(scope, || {
+                // The stage may have failed meanwhile.
+                drop(tell.send(store()));
+                self.bell.ring();
+            })?;
+            loop {
+                self.bell.wait(IDLE);
+                if let Ok(stored) = told.try_recv() {
+                    return stored;
+                }
+                self.stage.while_committing(&mut self.desk)?;
+            }
+        })
     }
 }

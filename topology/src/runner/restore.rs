@@ -13,11 +13,6 @@ use bellwire_schemas::Millis;
 use super::{Layout, Space, State, desk::Partition, seen};
 use crate::{plant::Plant, topics};
 
-/// For all of a stage's partitions together.
-const CACHE_BYTES: usize = 8 << 20;
-/// Looking for repeats reads all over the file, where other work reads near its ends.
-const DEDUPE_CACHE_BYTES: usize = 48 << 20;
-
 struct Restoring {
     file: StateFile,
     positions: Vec<u64>,
@@ -84,8 +79,7 @@ impl Restorer {
 
     fn open(&self, number: u32) -> Result<(StateFile, u64, u64)> {
         let name = format!("{}-{number}", self.layout.group);
-        let cache_bytes = if self.layout.dedupes { DEDUPE_CACHE_BYTES } else { CACHE_BYTES };
-        let file = self.plant.state.open(&name, cache_bytes / self.layout.partitions as usize)?;
+        let file = self.plant.state.open(&name, self.layout.partitions)?;
         let log = self.plant.log.bounds(&self.changelog, number)?;
         let saved = file.checkpoint()?;
         // One offset may be the marker of this file's own last transaction.

@@ -12,7 +12,7 @@ use rusqlite::{Connection, params};
 
 use super::{Shared, TopicState, connect, writer::Write};
 use crate::log::{
-    Bell, Change, Member, Outgoing, Position, READ_BYTES, Reader, Record, Source, Topic,
+    Bell, Change, Committer, Member, Outgoing, Position, READ_BYTES, Reader, Record, Source, Topic,
 };
 
 struct Cursor {
@@ -103,7 +103,7 @@ impl Reader for EmbeddedReader {
 
 pub(super) struct EmbeddedMember {
     reader: EmbeddedReader,
-    group: String,
+    committer: Arc<GroupWriter>,
     unannounced: Option<Vec<Position>>,
 }
 
@@ -115,7 +115,8 @@ impl EmbeddedMember {
             reader.follow(topic, 0, offset)?;
             positions.push(Position { topic: topic.clone(), partition: 0, offset });
         }
-        Ok(Self { reader, group: group.to_owned(), unannounced: Some(positions) })
+        let committer = Arc::new(GroupWriter { log: reader.log.clone(), group: group.to_owned() });
+        Ok(Self { reader, committer, unannounced: Some(positions) })
     }
 }
 
@@ -134,8 +135,19 @@ impl Member for EmbeddedMember {
         Ok(())
     }
 
-    fn commit(&mut self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>> {
-        let log = &self.reader.log;
+    fn committer(&self) -> Arc<dyn Committer> {
+        self.committer.clone()
+    }
+}
+
+struct GroupWriter {
+    log: Arc<Shared>,
+    group: String,
+}
+
+impl Committer for GroupWriter {
+    fn commit(&self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>> {
+        let log = &self.log;
         let write = Write::of(log, outputs)?.with_positions(log, &self.group, positions)?;
         // A full disk rolls the write back, so the same commit can be made once there is room.
         let stored = log.writer.submit(write)?.blocking_recv()?;

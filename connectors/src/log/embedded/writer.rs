@@ -229,10 +229,14 @@ mod tests {
         let (log, topic, _folder) = filled(HOUR, 1500);
         let file = connect(&log.0.path).unwrap();
         let chunks = || ask(&file, "SELECT count(*) FROM chunks");
-        let mut member = log
+        let member = log
             .join("group", std::slice::from_ref(&topic), Prefetch::Little, Bell::default())
             .unwrap();
-        member.commit(&[], &[Position { topic, partition: 0, offset: 1400 }]).unwrap().unwrap();
+        member
+            .committer()
+            .commit(&[], &[Position { topic, partition: 0, offset: 1400 }])
+            .unwrap()
+            .unwrap();
         let pages = ask(&file, "PRAGMA page_count");
 
         assert_eq!((trim(&file, Millis::now()).unwrap(), chunks()), (false, 1500));

@@ -87,7 +87,7 @@ struct Stream {
 pub(super) struct Streams {
     streams: HashMap<(Topic, u32), Stream>,
     pub(super) consumer: Arc<BaseConsumer<Deferring>>,
-    settings: Arc<KafkaSettings>,
+    pub(super) settings: Arc<KafkaSettings>,
     bell: Bell,
 }
 
@@ -103,6 +103,7 @@ impl Streams {
         let (queued_kilobytes, fetched_bytes, wait_ms) = match prefetch {
             Prefetch::Little => ("192", "131072", "100"),
             Prefetch::Roomy => ("1024", "131072", "500"),
+            Prefetch::Ample => ("1024", "1048576", "100"),
             Prefetch::Much => ("8192", "2097152", "100"),
         };
         let tuning = [
@@ -152,17 +153,6 @@ impl Streams {
         Ok(self.consumer.context().pending.lock().pop_front())
     }
 
-    pub(super) fn list<'a>(
-        &self,
-        entries: impl IntoIterator<Item = (&'a Topic, u32, Offset)>,
-    ) -> Result<TopicPartitionList> {
-        let mut list = TopicPartitionList::new();
-        for (topic, partition, offset) in entries {
-            list.add_partition_offset(&self.settings.full_name(topic), partition as i32, offset)?;
-        }
-        Ok(list)
-    }
-
     pub(super) fn find<'a>(
         &self,
         list: &'a TopicPartitionList,
@@ -183,7 +173,7 @@ impl Streams {
         }
         let starts =
             positions.iter().map(|it| (&it.topic, it.partition, Offset::Offset(it.offset as i64)));
-        Ok(self.consumer.incremental_assign(&self.list(starts)?)?)
+        Ok(self.consumer.incremental_assign(&list(&self.settings, starts)?)?)
     }
 
     pub(super) fn stop(&mut self, unwanted: impl Fn(&Topic, u32) -> bool) -> Result<()> {
@@ -191,7 +181,7 @@ impl Streams {
             self.streams.extract_if(|(topic, partition), _| unwanted(topic, *partition)).collect();
         let entries =
             stopped.iter().map(|((topic, partition), _)| (topic, *partition, Offset::Invalid));
-        Ok(self.consumer.incremental_unassign(&self.list(entries)?)?)
+        Ok(self.consumer.incremental_unassign(&list(&self.settings, entries)?)?)
     }
 
     fn stream(&self, topic: &Topic, partition: u32) -> Result<&Stream> {
@@ -208,6 +198,17 @@ impl Drop for Streams {
             answer_while_closing(&self.consumer, &rebalance);
         }
     }
+}
+
+pub(super) fn list<'a>(
+    settings: &KafkaSettings,
+    entries: impl IntoIterator<Item = (&'a Topic, u32, Offset)>,
+) -> Result<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    for (topic, partition, offset) in entries {
+        list.add_partition_offset(&settings.full_name(topic), partition as i32, offset)?;
+    }
+    Ok(list)
 }
 
 /// The client retries whatever is not fatal.
