@@ -62,6 +62,7 @@ async fn converse(mut stream: TcpStream, router: Router, limits: Limits, stop: C
                 .timer(TokioTimer::new())
                 .header_read_timeout(limits.header_timeout)
                 .max_buf_size(READ_BUFFER)
+                .max_header_size(READ_BUFFER)
                 .serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router))
         );
         if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {

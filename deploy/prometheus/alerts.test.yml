@@ -18,6 +18,21 @@ tests:
             exp_annotations:
               summary: ios is down, and its messages are held
 
+  - name: one pause is forgotten, and another is lifted
+    interval: 1m
+    input_series:
+      - series: bellwire_backlog{stage="route", provider="ios", state="paused"}
+        values: 9x70
+      - series: bellwire_backlog{stage="route", provider="mail", state="paused"}
+        values: 9x50 0x20
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: BellwireLongPause
+        exp_alerts:
+          - exp_labels: {severity: ticket, provider: ios}
+            exp_annotations:
+              summary: A pause has held messages for ios for an hour
+
   - name: a dead wave
     interval: 1m
     input_series:

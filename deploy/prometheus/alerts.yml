@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "Work waits for {{ $labels.provider }}, and none is being done"
 
+      - alert: BellwireLongPause
+        expr: max by (provider) (bellwire_backlog{state="paused"}) > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: "A pause has held messages for {{ $labels.provider }} for an hour"
+
       - alert: BellwireStageBehind
         expr: >-
           max by (stage) (bellwire_backlog_age_seconds{

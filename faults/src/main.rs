@@ -121,7 +121,8 @@ fn main() -> Result<()> {
     let hear = |havoc: &Havoc, spared| {
         let mut evidence = gather(havoc, &cases, spared)?;
         evidence.stuck_after = stuck_after.clone();
-        if arguments.starved {
+        // On the embedded log there is no group that could drop a slow process.
+        if arguments.starved && !arguments.embedded {
             evidence.incidents.extend(cluster::stumbles(rig.folder()));
         }
         anyhow::Ok(judge(&evidence, terms))

@@ -114,7 +114,9 @@ impl Server {
                 let _ = stopped.await;
                 Ok(())
             };
-            let runtime = runtime::Builder::new_current_thread().enable_all().build();
+            // Sockets are looked at often, so that a quiet one soon has its turn among busy ones.
+            let runtime =
+                runtime::Builder::new_current_thread().event_interval(4).enable_all().build();
             if let Err(error) = runtime.and_then(|runtime| runtime.block_on(serve)) {
                 let _ = report.send(Err::<_, std::io::Error>(error));
             }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a send request")]
 pub struct SendRequest {
     /// The same service, id, category and recipient sends once.
     #[schema(value_type = String)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Channel, ChannelChoice, Digest, Millis, Name, Rejection, address};
+use crate::{Channel, ChannelChoice, Digest, Millis, Name, Rejection, address, check_name};
 
 /// Names a user or an address, and optionally narrows the opt-out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -24,8 +24,7 @@ impl SuppressionRequest {
     /// The digests of the user or the address.
     pub fn subjects(&self) -> Result<Vec<Digest>, Rejection> {
         match (self.user.as_deref().map(str::trim), &self.address) {
-            (Some(""), None) => Err(Rejection::invalid("user", "must not be empty")),
-            (Some(user), None) => Ok(vec![Digest::of_user(user)]),
+            (Some(user), None) => check_name("user", user).map(|()| vec![Digest::of_user(user)]),
             (None, Some(text)) => address::digests_on_any_channel(text)
                 .map_err(|why| Rejection::invalid("address", why)),
             _ => Err(Rejection::invalid("user", "give either user or address")),

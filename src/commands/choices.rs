@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use bellwire_connectors::audience::{Entry, Source};
 use bellwire_schemas::{
-    BadRow, ChannelChoice, Choice, Choices, Digest, Name, Person, Row, address::Address,
+    BadRow, ChannelChoice, Choice, Choices, Digest, Name, Person, Row, address::Address, check_name,
 };
 use indicatif::HumanCount;
 use reqwest::Method;
@@ -203,9 +203,13 @@ impl Tally {
                 .map(|(name, _)| name)
                 .take(BAD_ROWS_SHOWN - self.ignored_columns.len()),
         );
-        let mut subjects: Vec<_> =
-            to.user.take().iter().map(|user| Digest::of_user(user.trim())).collect();
-        let mut problem = None;
+        let (mut subjects, mut problem) = (Vec::new(), None);
+        if let Some(user) = to.user.take() {
+            match check_name("user", user.trim()) {
+                Ok(()) => subjects.push(Digest::of_user(user.trim())),
+                Err(why) => problem = Some((why.field, why.problem)),
+            }
+        }
         for (channel, text) in to.take_texts() {
             match Address::parse(channel, text) {
                 Ok(address) => subjects.push(address.digest()),

@@ -18,7 +18,10 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(log: &dyn Log) -> Result<Self> {
         let bell = Bell::default();
-        Ok(Self { reader: log.reader((Isolation::Committed, Prefetch::Much), bell.clone())?, bell })
+        Ok(Self {
+            reader: log.reader((Isolation::Committed, Prefetch::Brisk), bell.clone())?,
+            bell,
+        })
     }
 
     pub fn scan(

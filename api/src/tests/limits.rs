@@ -60,10 +60,14 @@ async fn a_body_past_the_limit_is_refused_however_it_is_sent() {
 #[tokio::test]
 async fn headers_past_the_limit_are_refused() {
     let rig = Rig::api_alone(Limits::default()).await;
-    let mut stream = TcpStream::connect(rig.address).await.unwrap();
-    let head = format!("GET /healthz HTTP/1.1\r\nCookie: {}", "x".repeat(200 << 10));
-    stream.write_all(head.as_bytes()).await.unwrap();
-    assert_eq!(status_of(stream).await, "431");
+    for (kibibytes, status) in [(63, "200"), (65, "431")] {
+        let mut stream = TcpStream::connect(rig.address).await.unwrap();
+        let cookie = "x".repeat(kibibytes << 10);
+        let head =
+            format!("GET /healthz HTTP/1.1\r\nConnection: close\r\nCookie: {cookie}\r\n\r\n");
+        stream.write_all(head.as_bytes()).await.unwrap();
+        assert_eq!(status_of(stream).await, status);
+    }
     rig.stop().await;
 }
 

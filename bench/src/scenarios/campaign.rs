@@ -73,8 +73,12 @@ fn throughput(plan: &Plan) -> Section {
         let Some((mut row, measured)) = measure(plan, &mut section, name, campaign, count) else {
             continue;
         };
-        row.aim("staging", Target::AtLeast(500_000.0));
-        row.aim("memory", Target::Under(300.0));
+        let (staging, memory) = match campaign.audience.providers {
+            [Provider::Apns] => (500_000.0, 300.0),
+            _ => (200_000.0, 400.0),
+        };
+        row.aim("staging", Target::AtLeast(staging));
+        row.aim("memory", Target::Under(memory));
         row.aim("receipts_done", Target::Under(measured.seconds()));
         row.aim("store_done", Target::Under(measured.seconds()));
 

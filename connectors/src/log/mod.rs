@@ -98,6 +98,8 @@ pub enum Prefetch {
     Ample,
     /// For going through a few partitions quickly.
     Much,
+    /// As much, for one partition after another. A fetch that waits at the end of one holds up the next.
+    Brisk,
 }
 
 /// What a group has yet to commit of one partition. Not every offset holds a record.

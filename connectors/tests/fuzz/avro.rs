@@ -11,7 +11,7 @@ use bellwire_schemas::{
 };
 use serde_json::{Value, json};
 
-use crate::{bounded, records};
+use crate::{bounded, held_within_bounds, records};
 
 fn datum(schema: &str, record: &Value) -> Vec<u8> {
     // The first use of the library settles its limits.
@@ -47,9 +47,18 @@ fn fuzz_records<R: Incoming + PartialEq + Debug>(schema: &str, corpus: &[Value])
         assert_eq!(reader.read(datum).unwrap(), serde_json::from_value(json.clone()).unwrap());
     }
     fuzz(&data, 1500, |input| {
-        bounded(input, || reader.skim(input));
-        bounded(input, || reader.read(input)).is_ok()
+        held_within_bounds(input, || reader.skim(input));
+        held_within_bounds(input, || reader.read(input)).is_ok()
     });
+}
+
+/// The decoder regrows an array for each block, which the counter takes for a new allocation.
+#[test]
+fn an_array_of_one_item_blocks_is_read_in_little_memory() {
+    let schema = request_with([json!({"name": "extra", "type": array(json!("long"))})]);
+    let datum = [LEAST, &b"\x02\x00".repeat(5000), b"\x00"].concat();
+    let mut reader = Reader::<SendRequest>::new(&schema).unwrap();
+    assert_eq!(held_within_bounds(&datum, || reader.read(&datum)).unwrap().id, "a");
 }
 
 #[test]
@@ -79,8 +88,8 @@ fn a_damaged_writer_schema_is_refused_or_safe_to_read_with() {
         };
         let data = valid.iter().cloned().chain(damaged.by_ref().take(2));
         let read = data.filter(|datum| {
-            bounded(datum, || reader.skim(datum));
-            bounded(datum, || reader.read(datum)).is_ok()
+            held_within_bounds(datum, || reader.skim(datum));
+            held_within_bounds(datum, || reader.read(datum)).is_ok()
         });
         read.count() > 0
     });

@@ -91,24 +91,33 @@ async fn warming_opens_every_connection_and_sends_nothing() {
 
 #[tokio::test]
 async fn other_lanes_leave_a_tenth_of_the_streams_to_urgent() {
+    assert_eq!(room_by_lane(1).await, [90, 90, 100]);
+}
+
+#[tokio::test]
+async fn other_lanes_leave_one_connection_in_eight_to_urgent() {
+    assert_eq!(room_by_lane(8).await, [630, 630, 800]);
+}
+
+/// How many are in flight once bulk, normal and urgent have each taken all that they can.
+async fn room_by_lane(connections: usize) -> [usize; 3] {
     let rig = Rig::start();
-    let mut fcm = one_connection(&rig).caller();
+    let mut fcm = FcmSettings { connections: NonZeroUsize::new(connections), ..rig.fcm() }.caller();
     fcm.warm().await;
     let (provider, message) = (&mut fcm.provider, alerts(1));
     let payload = provider.prepare(&message).unwrap();
     let to = addressee(&message, 0, fcm.channel, &fcm.links);
 
     let mut in_flight = Vec::new();
-    for (lane, most) in [(Lane::Bulk, 90), (Lane::Normal, 90), (Lane::Urgent, 100)] {
-        poll_fn(|cx| {
-            while in_flight.len() < 200 && provider.poll_ready(cx, lane) == Poll::Ready(Ok(())) {
+    poll_fn(|cx| {
+        Poll::Ready([Lane::Bulk, Lane::Normal, Lane::Urgent].map(|lane| {
+            while in_flight.len() < 1000 && provider.poll_ready(cx, lane) == Poll::Ready(Ok(())) {
                 in_flight.push(provider.send(&payload, &to, Millis::now()).unwrap());
             }
-            Poll::Ready(())
-        })
-        .await;
-        assert_eq!(in_flight.len(), most, "{lane}");
-    }
+            in_flight.len()
+        }))
+    })
+    .await
 }
 
 #[tokio::test]

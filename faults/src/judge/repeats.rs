@@ -10,6 +10,8 @@ use crate::evidence::{Arrival, Case, Cause, Incident};
 const LEASE: Duration = Duration::from_millis(500);
 /// A run may pause once, while its sender waits for a commit.
 const SLOWEST_COMMIT: Duration = Duration::from_secs(3);
+/// A send may wait out one commit, and then be in the next, which never ends.
+const OLDEST_UNRECORDED: Duration = LEASE.saturating_add(SLOWEST_COMMIT.saturating_mul(2));
 /// A stage that has lost its place waits this long before it joins again.
 const BETWEEN_RUNS: Duration = Duration::from_secs(1);
 
@@ -55,8 +57,9 @@ impl<'a> Excuses<'a> {
         let candidates = self.incidents.iter().enumerate().filter_map(|(index, it)| {
             let last_send = if it.cause == Cause::Freeze { it.from } else { it.until };
             let distance = it.from.since(sent.at) + sent.at.since(last_send);
-            (sent.at <= last_send + self.terms.slack && it.from <= shown_at)
-                .then_some((distance, index))
+            let unrecorded =
+                it.from - (OLDEST_UNRECORDED + self.terms.slack)..=last_send + self.terms.slack;
+            (unrecorded.contains(&sent.at) && it.from <= shown_at).then_some((distance, index))
         });
         let Some((_, nearest)) = candidates.min() else { return false };
         self.forgotten.entry((nearest, sent.connection)).or_default().push(sent.at);
@@ -69,7 +72,8 @@ impl<'a> Excuses<'a> {
             *verdict.repeats.entry(incident.cause).or_default() += times.len();
             times.sort();
             // A process dies once, but may lose its place several times in one outage.
-            let is_single = matches!(incident.cause, Cause::Crash | Cause::Freeze);
+            let is_single =
+                matches!(incident.cause, Cause::Crash | Cause::Freeze | Cause::Starvation);
             for run in times.chunk_by(|a, b| is_single || b.since(*a) < BETWEEN_RUNS) {
                 let pause = run.windows(2).map(|pair| pair[1].since(pair[0])).max();
                 let pause = pause.unwrap_or_default().min(SLOWEST_COMMIT);

@@ -112,7 +112,14 @@ fn a_repeat_needs_an_incident_between_the_two_sends() {
 }
 
 #[test]
-fn so_does_an_acceptance_that_the_receipt_denies() {
+fn an_incident_excuses_only_what_was_sent_just_before_it() {
+    let crash = [(Cause::Crash, 60_000, 60_000)];
+    assert_eq!(found(&[sent(&[53_400, 70_000])], &crash), []);
+    assert_eq!(found(&[sent(&[53_399, 70_000])], &crash), [UnexplainedRepeat]);
+}
+
+#[test]
+fn an_acceptance_that_the_receipt_denies_needs_an_incident_too() {
     let denied = [expiring(6000, case(&[4800], Status::Expired, 12_000))];
     assert_eq!(found(&denied, &[(Cause::Crash, 5000, 5000)]), []);
     assert_eq!(found(&denied, &[]), [UnexplainedRepeat]);

@@ -201,7 +201,11 @@ fn reject(error: &minijinja::Error) -> Rejection {
         None => {
             let place =
                 format!("{}:{}", error.name().unwrap_or("template"), error.line().unwrap_or(1));
-            Rejection::new(Reason::TemplateError, place, error.kind())
+            let problem = match error.kind() {
+                ErrorKind::OutOfFuel => format!("it takes more than {FUEL} instructions"),
+                kind => kind.to_string(),
+            };
+            Rejection::new(Reason::TemplateError, place, problem)
         }
     }
 }

@@ -71,7 +71,8 @@ pub(super) async fn serve(
     let on_probation = provider == Provider::Apns;
     let announced_limit =
         stream_limit(state, provider, on_probation && !session.apns.is_authenticated());
-    let edits = Arc::new(Mutex::new(Edits { max_streams: Some(announced_limit), go_away: None }));
+    let edits =
+        Arc::new(Mutex::new(Edits { max_streams: Some(announced_limit), ..Edits::default() }));
     let handshake = server::Builder::new()
         .initial_window_size(PLACEHOLDER_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
@@ -148,7 +149,11 @@ impl Connection<'_> {
         }
         progressed |= self.read_bodies(cx);
         // The acknowledgement that held up an announcement may have just arrived.
-        if self.announce_limit() || progressed { Poll::Ready(Ok(true)) } else { Poll::Pending }
+        if self.announce_limit() || progressed {
+            return Poll::Ready(Ok(true));
+        }
+        self.edits.lock().read = 0;
+        Poll::Pending
     }
 
     fn announce_limit(&mut self) -> bool {

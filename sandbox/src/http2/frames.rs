@@ -14,6 +14,7 @@ use bytes::{Buf, BufMut, BytesMut};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+const BYTES_IN_A_TURN: usize = 48 << 10;
 const HEADER_BYTES: usize = 9;
 const SETTINGS: u8 = 4;
 const GOAWAY: u8 = 7;
@@ -30,6 +31,15 @@ pub(super) struct Edits {
     pub max_streams: Option<u32>,
     /// The last stream id and the debug data of a GOAWAY to send.
     pub go_away: Option<(u32, &'static [u8])>,
+    /// Bytes since the other connections last had a turn.
+    pub read: usize,
+}
+
+impl Edits {
+    /// A provider serves its connections side by side, so a full one must not hold up the rest.
+    pub fn has_had_its_turn(&self) -> bool {
+        self.read >= BYTES_IN_A_TURN
+    }
 }
 
 pub(super) struct FrameEditor<Io> {
@@ -94,7 +104,14 @@ impl<Io: AsyncRead + Unpin> AsyncRead for FrameEditor<Io> {
         cx: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_read(cx, buffer)
+        if self.edits.lock().has_had_its_turn() {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let before = buffer.filled().len();
+        let read = Pin::new(&mut self.io).poll_read(cx, buffer);
+        self.edits.lock().read += buffer.filled().len() - before;
+        read
     }
 }
 

@@ -14,6 +14,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use bellwire_schemas::{Millis, Span};
+use futures_util::FutureExt;
 use reqwest::{Method, Response, header::DATE};
 use serde_json::json;
 
@@ -70,15 +71,16 @@ async fn send_all(
     mut batches: Batches,
     mut awaited: Option<&mut Awaited>,
 ) -> Result<usize> {
-    let mut accepted = 0;
+    let (mut accepted, mut next) = (0, batches.next().await);
     let fault = loop {
-        let batch = match batches.next().await {
+        let batch = match next {
             Ok(Some(batch)) => batch,
             Ok(None) => return Ok(accepted),
             Err(error) => break format!("{file}: {error:#}"),
         };
-        let since = match post(client, &batch).await {
-            Ok(since) => since,
+        let since;
+        (since, next) = match tokio::try_join!(post(client, &batch), batches.next().map(Ok)) {
+            Ok(both) => both,
             Err(error) => match error.downcast_ref::<Problem>() {
                 Some(problem) if problem.status.is_client_error() => {
                     break blame(problem, file, &batch);

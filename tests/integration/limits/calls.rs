@@ -50,6 +50,8 @@ fn just_past_each(rig: &mut Rig) {
         assert_refused(post("/v1/notifications", body(most + 1)), status, cause);
     }
     assert_refused(post("/v1/notifications", nested(later(), 400_000)), 400, "recursion limit");
+    let stranger = json!({"user": "u".repeat(257)}).to_string();
+    assert_refused(post("/v1/suppressions", stranger), 422, "user: at most 256 bytes");
     let distant = with("send_at", seconds_from_now(367 * 86_400));
     assert_refused(post("/v1/notifications", distant), 422, "at most a year ahead");
     for (path, most) in

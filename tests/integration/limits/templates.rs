@@ -23,13 +23,13 @@ fn cost_is_bounded(rig: &mut Rig) {
         ("{{ a }}".repeat(101), 10, 422, "more than 100 tags"),
         (format!("{{{{ a{} }}}}", " ".repeat(200)), 10, 422, "within 200 characters"),
         (over_list(1, "{{ a }}"), 10_486, 413, "more than 512 KiB"),
-        (over_list(3, ""), 10, 422, "fuel"),
+        (over_list(3, ""), 10, 422, "100000 instructions"),
         // Each of these would take gigabytes or minutes.
-        (within(40, "{% for a in [a ~ a] %}", ""), 10, 422, "fuel"),
-        (within(40, "{% for a in (a + a,) %}", ""), 10, 422, "fuel"),
-        (format!("{{{{ a{} }}}}", "~a".repeat(90)), 900_000, 422, "fuel"),
-        (over_list(2, "{% if a | upper %}{% endif %}"), 900_000, 422, "fuel"),
-        (over_list(2, "{% if range(99999) | upper %}{% endif %}"), 10, 422, "fuel"),
+        (within(40, "{% for a in [a ~ a] %}", ""), 10, 422, "100000 instructions"),
+        (within(40, "{% for a in (a + a,) %}", ""), 10, 422, "100000 instructions"),
+        (format!("{{{{ a{} }}}}", "~a".repeat(90)), 900_000, 422, "100000 instructions"),
+        (over_list(2, "{% if a | upper %}{% endif %}"), 900_000, 422, "100000 instructions"),
+        (over_list(2, "{% if range(99999) | upper %}{% endif %}"), 10, 422, "100000 instructions"),
     ];
     for (text, size, status, cause) in costly {
         assert_refused(send(&text, size), status, cause);

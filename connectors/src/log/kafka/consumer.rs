@@ -105,6 +105,7 @@ impl Streams {
             Prefetch::Roomy => ("1024", "131072", "500"),
             Prefetch::Ample => ("1024", "1048576", "100"),
             Prefetch::Much => ("8192", "2097152", "100"),
+            Prefetch::Brisk => ("8192", "2097152", "2"),
         };
         let tuning = [
             ("session.timeout.ms", "6000"),

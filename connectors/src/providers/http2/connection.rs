@@ -82,6 +82,10 @@ impl Connection {
         Ok(Self { sender, link, opened_at: Instant::now() })
     }
 
+    pub fn in_flight(&self) -> usize {
+        self.link.in_flight.load(Relaxed)
+    }
+
     pub fn has_room(&mut self, cx: &mut Context<'_>, lane: Lane) -> bool {
         let link = &self.link;
         let limit = link.limit.load(Relaxed);

@@ -26,6 +26,9 @@ use super::{backoff::Backoff, retry};
 
 /// Connections that may end unused, one after another, before that counts as an outage.
 const MOST_FALSE_STARTS: u32 = 2;
+/// Of the connections, for urgent requests alone.
+const SPARE_ONE_IN: usize = 8;
+const CROWD: usize = 32;
 
 /// Connects on first use, and adds connections whenever all are full. `State` is whatever the
 /// provider keeps for each connection.
@@ -105,11 +108,19 @@ impl<State: Default> Pool<State> {
         Ok(Stream { endpoint: &self.endpoint, connection, state })
     }
 
-    /// Takes the first with room: requests that share a connection share its system calls.
+    /// Takes the first with room, since requests that share a connection share its system calls.
+    /// But they also wait for those ahead of them, so an urgent one avoids a crowd, and the others
+    /// leave it some connections.
     fn choose(&mut self, cx: &mut Context<'_>, lane: Lane) -> bool {
-        self.chosen = (self.connections.iter_mut())
-            .take_while(|(connection, _)| !connection.link.is_retired())
-            .position(|(connection, _)| connection.has_room(cx, lane));
+        let most = self.endpoint.limits.connections;
+        let usable = if lane == Lane::Urgent { most } else { most - most / SPARE_ONE_IN };
+        let mut with_room = (self.connections.iter_mut().take(usable).enumerate())
+            .take_while(|(_, (connection, _))| !connection.link.is_retired())
+            .filter_map(|(place, (it, _))| {
+                it.has_room(cx, lane).then(|| (it.in_flight() / CROWD, place))
+            });
+        let found = if lane == Lane::Urgent { with_room.min() } else { with_room.next() };
+        self.chosen = found.map(|(_, place)| place);
         self.chosen.is_some()
     }
 
