@@ -8,7 +8,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bellwire_harness::{Client, Process, wait_for};
 use bellwire_sandbox::{ApnsAccount, Behaviour, Provider, Script};
 use bellwire_schemas::Content;
@@ -67,8 +67,8 @@ struct Job {
     work: Work,
 }
 
-/// Tries each, and gives the fastest. One that fails is passed over.
-pub fn sweep(plan: &Plan, tunings: &[Tuning], work: Work) -> Result<Tuning> {
+/// Tries each, and gives the two fastest, since short runs are noisy. One that fails is passed over.
+pub fn sweep(plan: &Plan, tunings: &[Tuning], work: Work) -> Result<Vec<Tuning>> {
     let mut rates = Vec::new();
     for &tuning in tunings {
         let name = format!("gorush sweep, {}-token, {tuning}", tuning.tokens);
@@ -77,8 +77,9 @@ pub fn sweep(plan: &Plan, tunings: &[Tuning], work: Work) -> Result<Tuning> {
             Err(error) => eprintln!("{name}: {error:#}"),
         }
     }
-    let fastest = rates.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
-    Ok(fastest.context("every setting of the sweep failed")?.1)
+    ensure!(!rates.is_empty(), "every setting of the sweep failed");
+    rates.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(rates.into_iter().take(2).map(|(_, tuning)| tuning).collect())
 }
 
 pub fn measure(plan: &Plan, tuning: Tuning, work: Work) -> Result<Measurement> {

@@ -75,9 +75,12 @@ pub(super) fn run_gorush(
         return None;
     }
     let tenth = Work { count: work.count.div_ceil(10), ..work };
-    let best = section.keep(name, gorush::sweep(plan, tunings, tenth))?;
-    let measured = plan.median(name, Measurement::seconds, || gorush::measure(plan, best, work));
-    let measured = section.keep(name, measured)?;
+    let finalists = section.keep(name, gorush::sweep(plan, tunings, tenth))?;
+    let runs = finalists.into_iter().filter_map(|tuning| {
+        let run = plan.median(name, Measurement::seconds, || gorush::measure(plan, tuning, work));
+        Some((tuning, section.keep(name, run)?))
+    });
+    let (best, measured) = runs.min_by_key(|(_, it)| it.sending)?;
     section.note(format!("{name} was fastest with {best}"));
     section.rows.push(measured.throughput_row(name));
     Some(measured)
