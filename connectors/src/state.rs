@@ -21,7 +21,7 @@ const STEPS: &[&str] = &["
     CREATE TABLE IF NOT EXISTS checkpoint (id INTEGER PRIMARY KEY, next_offset, at);"];
 
 /// For all of a stage's partitions together.
-const CACHE_BYTES: usize = 8 << 20;
+const CACHE_BYTES: usize = 4 << 20;
 /// Looking for repeats reads all over the file, where other work reads near its ends. Only a flood
 /// gets this much: a trickle would take hours to fill it, and gain nothing.
 const FLOOD_CACHE_BYTES: usize = 48 << 20;

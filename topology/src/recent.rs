@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 
 /// A lane remembers at least this many, and at most twice as many.
 const GENERATION: usize = 28_000;
+/// Or else those of this long, for which the store may give way to a burst.
+const GENERATION_LASTS: Duration = Duration::from_mins(5);
 
 pub struct Acceptance {
     /// Of the service and the id, which may be long.
@@ -27,6 +29,7 @@ pub struct Acceptance {
 struct Generations {
     newer: HashMap<u64, Acceptance>,
     older: HashMap<u64, Acceptance>,
+    began_at: Millis,
 }
 
 pub struct Recent {
@@ -55,8 +58,10 @@ impl Recent {
     pub fn remember(&self, accepted: impl IntoIterator<Item = Acceptance>) {
         let mut lanes = self.lanes.lock();
         for acceptance in accepted {
-            let Generations { newer, older } = &mut lanes[acceptance.lane as usize];
-            if newer.len() == GENERATION {
+            let Generations { newer, older, began_at } = &mut lanes[acceptance.lane as usize];
+            if newer.len() == GENERATION || acceptance.taken_at.since(*began_at) > GENERATION_LASTS
+            {
+                *began_at = acceptance.taken_at;
                 mem::swap(newer, older);
                 newer.clear();
             }
@@ -104,23 +109,28 @@ mod tests {
     #[test]
     fn it_forgets_a_lanes_oldest_and_what_is_past_retention() {
         let recent = Recent::new(Duration::from_secs(1));
-        let accept = |id: &str, lane| {
+        let accept = |id: &str, lane, at| {
             let hash = recent.hash("shop", id);
             recent.remember([Acceptance {
                 hash,
                 category: "c".into(),
                 user: None,
                 lane,
-                taken_at: Millis(0),
+                taken_at: Millis(at),
             }]);
         };
-        accept("code", Lane::Urgent);
-        (0..=2 * GENERATION).for_each(|n| accept(&n.to_string(), Lane::Bulk));
+        accept("code", Lane::Urgent, 0);
+        (0..=2 * GENERATION).for_each(|n| accept(&n.to_string(), Lane::Bulk, 0));
 
         let knows = |id: &str, at| {
             recent.queued("shop", id, &Suppressions::default(), Millis(at)).is_some()
         };
         assert!(knows("code", 999) && knows(&GENERATION.to_string(), 0));
         assert!(!knows("0", 0) && !knows("code", 1000));
+
+        accept("later", Lane::Urgent, 300_001);
+        assert!(knows("code", 0));
+        accept("much later", Lane::Urgent, 600_002);
+        assert!(!knows("code", 0) && knows("later", 0));
     }
 }

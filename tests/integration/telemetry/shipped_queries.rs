@@ -46,6 +46,8 @@ fn find_their_series(rig: &mut Rig) {
 
     prometheus.await_value(r#"sum(bellwire_latency_seconds_count{lane="urgent"})"#, 10.0);
     prometheus.await_value(r#"ALERTS{alertname="BellwireProviderDown",provider="android"}"#, 1.0);
+    node.cli(&["pause", "--service", "auth"]).success();
+    node.send(Request::login_code(51));
     let rules = prometheus.get("rules");
     let runbook = read("docs/runbook.md");
     let mut queries = shown;

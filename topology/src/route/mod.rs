@@ -108,7 +108,9 @@ impl Route {
         let mut found = false;
         for input in 0..self.inputs.sends.len() {
             let (source, owner) = self.inputs.sends[input].clone();
-            for (offset, record) in desk.consume(partition, input, BITE)? {
+            // The time comes second, or a record could seem to be from the future.
+            let (records, now) = (desk.consume(partition, input, BITE)?, Millis::now());
+            for (offset, record) in records {
                 found = true;
                 self.take_record(
                     desk,
