@@ -18,15 +18,12 @@ use crate::{arrivals::Arrivals, cpu, load, measurement::Measurement, plan::Plan}
 /// Also gives the longest that any of a few codes took from its call until a look-up showed it.
 pub fn measure(plan: &Plan, gap: Duration) -> Result<(Measurement, Duration)> {
     let (people, codes) = (plan.size(3_000_000, 300_000), plan.size(1500, 100));
-    let (provider, campaign) = (Provider::Apns, Campaign::MIXED.on(&[Provider::Apns]));
+    let (provider, campaign) = (Provider::Apns, Campaign::APNS);
     let rig = campaign.rig(plan)?;
     let (node, arrivals) = (rig.node(NODE).start(), Arrivals { sandbox: &rig.sandbox, provider });
     let traffic = Traffic { ingress: Ingress::KafkaAvro, provider, lane: Lane::Urgent, gap: None };
     let feed = Feed::new(&rig, &node, traffic)?;
-    for primer in load::PRIMERS {
-        feed.send(&mut feed.encode(primer.clone())?, None)?;
-        arrivals.await_addresses(primer.end)?;
-    }
+    feed.prime(&arrivals)?;
     let callers = load::measured(codes);
     campaign.stage(&rig, &node, NAME, callers.end..callers.end + people)?;
     let mut encoded = feed.encode(callers)?;

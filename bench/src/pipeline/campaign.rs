@@ -93,6 +93,8 @@ impl Campaign {
         callbacks: false,
     };
 
+    pub const APNS: Self = Self::MIXED.on(&[Provider::Apns]);
+
     pub const fn on(mut self, providers: &'static [Provider]) -> Self {
         self.audience.providers = providers;
         self

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::Traffic;
 use crate::{
-    arrivals::STALL,
+    arrivals::{Arrivals, STALL},
     load::{self, Parcel},
 };
 
@@ -92,6 +92,14 @@ impl Feed {
 
     pub fn provider(&self) -> Provider {
         self.traffic.provider
+    }
+
+    /// Opens connections and fills caches.
+    pub fn prime(&self, arrivals: &Arrivals) -> Result<()> {
+        load::PRIMERS.into_iter().try_for_each(|primer| {
+            self.send(&mut self.encode(primer.clone())?, None)?;
+            arrivals.await_addresses(primer.end)
+        })
     }
 
     /// Waits until the broker has all that was sent.

@@ -47,10 +47,7 @@ pub fn measure(
     let feed =
         Feed::new(&rig, &node, Traffic { ingress, provider, lane: Lane::Urgent, gap: None })?;
     let (arrivals, codes) = (Arrivals { sandbox: &rig.sandbox, provider }, plan.size(1000, 100));
-    for primer in load::PRIMERS {
-        feed.send(&mut feed.encode(primer.clone())?, None)?;
-        arrivals.await_addresses(primer.end)?;
-    }
+    feed.prime(&arrivals)?;
     cpu::await_calm(plan)?;
     rig.sandbox.reset();
     feed.send(&mut feed.encode(load::measured(codes))?, Some(gap))?;

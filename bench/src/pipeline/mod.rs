@@ -1,6 +1,6 @@
 //! Bellwire under measurement: one new node with every role, on topics and tables of its own.
 
-pub mod audience;
+mod audience;
 pub mod beside;
 pub mod campaign;
 pub mod cluster;
@@ -64,10 +64,7 @@ impl Traffic {
         let arrivals = Arrivals { sandbox: &rig.sandbox, provider: self.provider };
         let (feed, backlog) = (Feed::new(rig, node, self)?, Backlog::new(rig, self.lane)?);
         let (people, meter) = (load::measured(count), meter(rig, node)?);
-        for primer in load::PRIMERS {
-            feed.send(&mut feed.encode(primer.clone())?, None)?;
-            arrivals.await_addresses(primer.end)?;
-        }
+        feed.prime(&arrivals)?;
         let mut parcels = feed.encode(people.clone())?;
         backlog.await_drained(&meter)?;
         cpu::await_calm(plan)?;

@@ -18,7 +18,7 @@ use crate::{
 };
 
 const MIXED: Campaign = Campaign::MIXED;
-const APNS: Campaign = MIXED.on(&[Provider::Apns]);
+const APNS: Campaign = Campaign::APNS;
 const FCM: Campaign = MIXED.on(&[Provider::Fcm]);
 const MOST_FOR_GORUSH: u64 = 1_000_000;
 const LATENCY_MS: u32 = 50;

@@ -25,7 +25,7 @@ use crate::{
     report::{Figure, Row, Section, Target, Unit},
 };
 
-const CAMPAIGN: Campaign = Campaign::MIXED.on(&[Provider::Apns]);
+const CAMPAIGN: Campaign = Campaign::APNS;
 const ROLES: [&str; 5] = ["api", "route", "deliver", "receipts", "store"];
 const WORKERS: [&str; 4] = ["worker 1", "worker 2", "worker 3", "worker 4"];
 /// The default. A stage has one thread in a process, and a partition has one owner.
