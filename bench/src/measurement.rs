@@ -55,7 +55,7 @@ impl Measurement {
     }
 
     /// Shows progress, since the tables come only at the end.
-    pub fn announced(self, name: &str) -> Self {
+    pub fn announced(&self, name: &str) -> &Self {
         let (pushes, seconds, rate) = (self.pushes, self.seconds(), self.rate());
         let p99 = self.latency.map(|_| format!(", p99 {:.1} ms", self.p99_ms()));
         eprintln!("{name}: {pushes} in {seconds:.2} s, {rate:.0}/s{}", p99.unwrap_or_default());

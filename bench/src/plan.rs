@@ -1,6 +1,6 @@
 //! How large the runs are, and how often each is made.
 
-use std::{num::NonZero, path::PathBuf};
+use std::{borrow::Borrow, num::NonZero, path::PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -58,17 +58,19 @@ impl Plan {
     }
 
     /// Of two in the middle, it gives the worse.
-    pub fn median(
+    pub fn median<Run: Borrow<Measurement>>(
         &self,
         name: &str,
         cost: fn(&Measurement) -> f64,
-        mut run: impl FnMut() -> Result<Measurement>,
-    ) -> Result<Measurement> {
+        mut run: impl FnMut() -> Result<Run>,
+    ) -> Result<Run> {
         let mut all = Vec::new();
         for _ in 0..self.repeat.get() {
-            all.push(run()?.announced(name));
+            let made = run()?;
+            made.borrow().announced(name);
+            all.push(made);
         }
-        all.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+        all.sort_by(|a, b| cost(a.borrow()).total_cmp(&cost(b.borrow())));
         Ok(all.swap_remove(all.len() / 2))
     }
 }

@@ -1,6 +1,7 @@
 //! A campaign, staged and fired through the command line and judged at the sandbox.
 
 use std::{
+    borrow::Borrow,
     fs::File,
     ops::Range,
     process::Command,
@@ -56,6 +57,12 @@ pub struct Sent {
     /// From the last push, for each stage that was waited for: receipts, then the store.
     pub tails: Vec<Duration>,
     pub callbacks: u64,
+}
+
+impl Borrow<Measurement> for Sent {
+    fn borrow(&self) -> &Measurement {
+        &self.measured
+    }
 }
 
 /// Runs a client command for however long it takes, and says how long that was.
@@ -181,6 +188,7 @@ impl Campaign {
         wait: Wait,
     ) -> Result<Sent> {
         let staging = self.stage(rig, &node, NAME, load::measured(count))?;
+        eprintln!("staged {count} in {staging:.2?}");
         let (backlog, meter) = (Backlog::new(rig, Lane::Bulk)?, super::meter(rig, &node)?);
         cpu::await_calm(plan)?;
         rig.sandbox.reset();

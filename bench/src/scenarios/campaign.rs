@@ -121,8 +121,9 @@ pub(super) fn measure(
     count: u64,
 ) -> Option<(Row, Measurement)> {
     let wait = if plan.sizes.skip_store_tail { Wait::Receipts } else { Wait::Store };
-    let sent = section.keep(name, campaign.measure(plan, count, wait))?;
-    let measured = sent.measured.announced(name);
+    let sent = plan.median(name, Measurement::seconds, || campaign.measure(plan, count, wait));
+    let sent = section.keep(name, sent)?;
+    let measured = sent.measured;
     let mut row = measured.throughput_row(name);
     let staging = count as f64 / sent.staging.as_secs_f64();
     row.figures.push(Figure::new("staging", Unit::PerSecond, staging));

@@ -79,21 +79,22 @@ fn failures(plan: &Plan) -> Result<Vec<Row>> {
 fn isolation(plan: &Plan) -> Result<Vec<Row>> {
     let count = super::disturbed(plan);
     SLOW.measure(plan, count, Wait::Nothing)?;
-    let mut runs: [Vec<[f64; 2]>; 2] = Default::default();
-    for turn in 0..2 * plan.size(3, 1) {
+    let mut runs: [Vec<[f64; 3]>; 2] = Default::default();
+    for turn in 0..2 * plan.size(5, 1) {
         let texts_hang = turn % 2 == 0;
         let (urgent, measured) = hanging::measure(plan, SLOW, count, texts_hang)?;
-        let figures = [measured.rate(), urgent.p99_us as f64 / 1e3];
-        eprintln!("texts hang: {texts_hang}; rate and p99: {figures:.1?}");
+        let figures = [measured.rate(), urgent.p50_us as f64 / 1e3, urgent.p99_us as f64 / 1e3];
+        eprintln!("texts hang: {texts_hang}; rate, p50 and p99: {figures:.1?}");
         runs[usize::from(texts_hang)].push(figures);
     }
-    let medians = |name, runs: &mut [[f64; 2]]| {
-        let [rate, p99] = [0, 1].map(|figure| {
+    let medians = |name, runs: &mut [[f64; 3]]| {
+        let [rate, p50, p99] = [0, 1, 2].map(|figure| {
             runs.sort_by(|a, b| a[figure].total_cmp(&b[figure]));
             runs[runs.len() / 2][figure]
         });
         let mut row = Row::new(name);
         row.figures.push(Figure::new("push_rate", Unit::PerSecond, rate));
+        row.figures.push(Figure::new("urgent_p50", Unit::Milliseconds, p50));
         row.figures.push(Figure::new("urgent_p99", Unit::Milliseconds, p99));
         (row, rate, p99)
     };
