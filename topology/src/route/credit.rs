@@ -10,10 +10,12 @@ use foldhash::HashMap;
 use crate::{
     plant::{Plant, uptime},
     runner::Outbox,
-    topics::Outlet,
 };
 
 const PROBE_EVERY: Duration = Duration::from_secs(2);
+const SECOND: Duration = Duration::from_secs(1);
+/// What any provider is trusted to take in a second.
+const FIRST_WINDOW: f64 = 100_000.0;
 
 /// One partition of a deliver topic.
 #[derive(Clone, Default)]
@@ -21,6 +23,30 @@ struct Ledger {
     /// Each committed batch's offset and size.
     batches: VecDeque<(u64, usize)>,
     recipients: usize,
+    /// When each batch of the last second was heard to be begun, and its size.
+    begun: VecDeque<(Duration, usize)>,
+    begun_recipients: usize,
+}
+
+impl Ledger {
+    fn hear(&mut self, begun_to: u64, now: Duration) {
+        while let Some((_, size)) = self.batches.pop_front_if(|(offset, _)| *offset < begun_to) {
+            self.recipients -= size;
+            self.begun_recipients += size;
+            self.begun.push_back((now, size));
+        }
+        while let Some((_, size)) = self.begun.pop_front_if(|(at, _)| *at + SECOND < now) {
+            self.begun_recipients -= size;
+        }
+    }
+
+    /// Allows two seconds of the quota, since credit returns only after a reply and two commits.
+    /// Where that is more than the provider has shown that it takes, a second of its work.
+    fn has_room(&self, quota: Rate, partitions: u32, share: f64) -> bool {
+        let own_part = share / f64::from(partitions);
+        let shown = (FIRST_WINDOW * own_part).max(self.begun_recipients as f64);
+        (self.recipients as f64) < shown.min(2.0 * quota.each_second() * own_part)
+    }
 }
 
 struct Uncommitted {
@@ -37,13 +63,6 @@ pub struct Credit {
     turn: usize,
     /// When a provider that is down was last given a batch to probe with.
     probed_at: HashMap<Name, Duration>,
-}
-
-/// Two seconds of the provider's quota, since credit returns only after a reply and two commits.
-/// For a provider without one, what it might take in a second.
-fn window_per_partition(quota: Rate, outlet: &Outlet) -> f64 {
-    let partitions = f64::from(outlet.partitions);
-    (2.0 * quota.each_second()).min((8000.0 * partitions).max(100_000.0)) / partitions
 }
 
 impl Credit {
@@ -75,16 +94,12 @@ impl Credit {
     }
 
     pub fn refresh(&mut self) {
-        let signals = self.plant.mirror.signals.read();
+        let (signals, now) = (self.plant.mirror.signals.read(), uptime());
         for ((provider, lane), ledgers) in &mut self.ledgers {
-            for (partition, ledger) in (0..).zip(ledgers).filter(|(_, it)| !it.batches.is_empty()) {
+            let in_use = |it: &Ledger| it.recipients + it.begun_recipients > 0;
+            for (partition, ledger) in (0..).zip(ledgers).filter(|(_, it)| in_use(it)) {
                 let progress = signals.progress.get(&(provider.clone(), partition));
-                let begun_to = progress.map_or(0, |offsets| offsets[*lane as usize]);
-                while let Some((_, size)) =
-                    ledger.batches.pop_front_if(|(offset, _)| *offset < begun_to)
-                {
-                    ledger.recipients -= size;
-                }
+                ledger.hear(progress.map_or(0, |offsets| offsets[*lane as usize]), now);
             }
         }
     }
@@ -93,8 +108,8 @@ impl Credit {
     pub fn allows(&self, provider: &Name, lane: Lane, share: f64) -> bool {
         let provider = self.serving(provider);
         let Some(outlet) = self.plant.topics.outlets.get(provider) else { return false };
-        let window = window_per_partition(self.plant.quota(provider), outlet) * share;
-        let has_room = |ledger: &Ledger| (ledger.recipients as f64) < window;
+        let quota = self.plant.quota(provider);
+        let has_room = |ledger: &Ledger| ledger.has_room(quota, outlet.partitions, share);
         lane == Lane::Urgent
             || self
                 .ledgers
@@ -134,5 +149,38 @@ impl Credit {
                 ledgers[partition].batches.push_back((offsets[place], recipients));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sends to a provider with 12 partitions, whose credit takes 0.4 s to return. Gives what it
+    /// began in the fifth second, and what was then waiting for it.
+    fn fifth_second(quota: Rate, takes_each_second: usize) -> (usize, usize) {
+        const BATCH: usize = 10;
+        let (mut ledger, mut written, mut begun_to) = (Ledger::default(), 0, vec![0; 4]);
+        for tenth in 0..50 {
+            ledger.hear(begun_to[tenth], SECOND / 10 * tenth as u32);
+            while ledger.has_room(quota, 12, 1.0) {
+                ledger.batches.push_back((written, BATCH));
+                ledger.recipients += BATCH;
+                written += 1;
+            }
+            let could_reach = begun_to[tenth + 3] + (takes_each_second / 120 / BATCH) as u64;
+            begun_to.push(written.min(could_reach));
+        }
+        ((begun_to[53] - begun_to[43]) as usize * BATCH * 12, ledger.recipients * 12)
+    }
+
+    #[test]
+    fn credit_never_caps_a_provider_and_keeps_its_backlog_short() {
+        let (sent, waiting) = fifth_second(Rate::MAX, 1_800_000);
+        assert_eq!(sent, 1_800_000);
+        assert!(waiting <= 2_000_000, "{waiting}");
+
+        assert_eq!(fifth_second(Rate::MAX, 0), (0, 100_080));
+        assert_eq!(fifth_second("1200/s".parse().unwrap(), 1200), (1200, 2400));
     }
 }
