@@ -3,7 +3,7 @@
 //! Rows are spilled to disk by person, and their addresses' digests by address. Each bucket is then
 //! small enough to sort in memory.
 
-use std::path::Path;
+use std::{path::Path, sync::mpsc, thread};
 
 use anyhow::{Context, Result};
 use bellwire_connectors::spill::Spill;
@@ -92,7 +92,8 @@ impl Sorter {
         for bucket in 0..256 {
             let mut claims = internal::unpack::<Claim>(&self.claims.take(bucket)?)
                 .collect::<Result<Vec<_>, _>>()?;
-            claims.sort_unstable();
+            let number = |claim: &Claim| u128::from_be_bytes(claim.address.0);
+            claims.sort_unstable_by(|a, b| number(a).cmp(&number(b)).then_with(|| a.cmp(b)));
             for pair in claims.windows(2).filter(|pair| pair[0].address == pair[1].address) {
                 // One row may hold the same text on two channels.
                 if pair[0].row != pair[1].row {
@@ -101,11 +102,17 @@ impl Sorter {
                 }
             }
         }
-        for bucket in 0..self.buckets_per_partition * self.partitions as usize {
-            let partition = (bucket / self.buckets_per_partition) as u32;
-            self.merge(bucket)?.into_iter().try_for_each(|member| visit(partition, member))?;
-        }
-        Ok(())
+        // Each bucket is merged while the one before it is visited.
+        let (each, (merged, to_visit)) = (self.buckets_per_partition, mpsc::sync_channel(0));
+        thread::scope(|scope| {
+            thread::Builder::new().name("merge".into()).spawn_scoped(scope, move || {
+                let mut buckets = 0..each * self.partitions as usize;
+                buckets.all(|bucket| merged.send(self.merge(bucket)).is_ok())
+            })?;
+            to_visit.into_iter().enumerate().try_for_each(|(bucket, members)| {
+                members?.into_iter().try_for_each(|member| visit((bucket / each) as u32, member))
+            })
+        })
     }
 
     fn merge(&mut self, bucket: usize) -> Result<Vec<Member>> {

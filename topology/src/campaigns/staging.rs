@@ -18,7 +18,8 @@ use crate::{FrontError, contacts::Unresolved, plant::Plant, scan::Scanner};
 
 const BAD_ROWS_KEPT: usize = 100;
 const MOST_VARIABLES: usize = 256;
-const CHUNKS_PER_WRITE: usize = 32;
+/// About one request to the broker: the client spins while a partition has more than that waiting.
+const WRITE_BYTES: usize = 192 << 10;
 /// People whose providers make a rarer mix than these share the last cohort.
 const MOST_COHORTS: usize = 16;
 
@@ -250,7 +251,8 @@ impl Writer<'_> {
         self.numbered += 1;
         let topic = self.plant.topics.audiences.clone();
         self.full.push((cohort, Outgoing { topic, partition: self.partition, record }));
-        if self.full.len() == CHUNKS_PER_WRITE { self.write() } else { Ok(()) }
+        let bytes: usize = self.full.iter().map(|(_, chunk)| chunk.record.bytes().len()).sum();
+        if bytes >= WRITE_BYTES { self.write() } else { Ok(()) }
     }
 
     fn close_partition(&mut self) -> Result<()> {
