@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use bellwire_schemas::Millis;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
@@ -86,6 +86,7 @@ struct Stream {
 
 pub(super) struct Streams {
     streams: HashMap<(Topic, u32), Stream>,
+    followed: HashSet<Topic>,
     pub(super) consumer: Arc<BaseConsumer<Deferring>>,
     pub(super) settings: Arc<KafkaSettings>,
     bell: Bell,
@@ -138,7 +139,8 @@ impl Streams {
         let ringer = bell.clone();
         consumer.set_nonempty_callback(move || ringer.ring());
         let (consumer, settings) = (Arc::new(consumer), settings.clone());
-        Ok(Self { streams: HashMap::default(), consumer, settings, bell })
+        let (streams, followed) = Default::default();
+        Ok(Self { streams, followed, consumer, settings, bell })
     }
 
     /// Serves the client's own events, and gives the next rebalance to answer.
@@ -249,7 +251,14 @@ impl Source for Streams {
 
 impl Reader for Streams {
     fn follow(&mut self, topic: &Topic, partition: u32, from: u64) -> Result<()> {
-        self.start(&[Position { topic: topic.clone(), partition, offset: from }])
+        self.start(&[Position { topic: topic.clone(), partition, offset: from }])?;
+        // The client asks for its first topic's leaders as it connects, and for those of the next
+        // only on a timer, once a second. If this finds none, that still does.
+        if self.followed.insert(topic.clone()) && self.followed.len() > 1 {
+            let name = self.settings.full_name(topic);
+            drop(self.consumer.fetch_metadata(Some(&name), Duration::from_millis(250)));
+        }
+        Ok(())
     }
 
     fn forget(&mut self, topic: &Topic, partition: u32) -> Result<()> {
