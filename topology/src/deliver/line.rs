@@ -33,13 +33,16 @@ pub struct Lines {
     lanes: [VecDeque<Cursor>; 3],
     taken: u64,
     urgent_since: Duration,
+    /// Since when every lane has been waiting for a commit.
+    unleased_since: Option<Duration>,
     shared: Arc<Shared>,
     stage: Bell,
 }
 
 impl Lines {
     pub fn new(shared: Arc<Shared>, stage: Bell) -> Self {
-        Self { lanes: Default::default(), taken: 0, urgent_since: Duration::ZERO, shared, stage }
+        let (lanes, taken, urgent_since, unleased_since) = Default::default();
+        Self { lanes, taken, urgent_since, unleased_since, shared, stage }
     }
 
     fn line(&mut self, lane: Lane) -> &mut VecDeque<Cursor> {
@@ -64,10 +67,20 @@ impl Lines {
         }
     }
 
-    /// For how long urgent messages have been waiting without a break.
+    pub fn note_lease(&mut self, leased: bool, clock: Duration) {
+        if !leased {
+            self.unleased_since.get_or_insert(clock);
+        } else if let Some(since) = self.unleased_since.take() {
+            self.urgent_since += clock.saturating_sub(since.max(self.urgent_since));
+        }
+    }
+
+    /// For how long urgent messages have been waiting without a break. Time without a lease is left
+    /// out, or a log that commits slowly would stop the other lanes for good.
     pub fn urgent_wait(&self, clock: Duration) -> Duration {
         let waiting = !self.lanes[Lane::Urgent as usize].is_empty();
-        if waiting { clock.saturating_sub(self.urgent_since) } else { Duration::ZERO }
+        let until = self.unleased_since.unwrap_or(clock);
+        if waiting { until.saturating_sub(self.urgent_since) } else { Duration::ZERO }
     }
 
     /// They were built by a provider that has been replaced.
@@ -119,5 +132,24 @@ impl Lines {
             self.shared.queued[job.lane as usize].fetch_sub(job.weight, Ordering::Relaxed);
             self.stage.ring();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bellwire_schemas::Batch;
+
+    use super::*;
+
+    #[test]
+    fn waiting_for_a_commit_is_not_falling_behind() {
+        let (mut lines, ms) = (Lines::new(Arc::default(), Bell::default()), Duration::from_millis);
+        lines.push(Job::new(Lane::Urgent, Batch::default(), 0));
+        let queued = lines.urgent_since;
+        lines.note_lease(false, queued + ms(100));
+        lines.note_lease(false, queued + ms(900));
+        assert_eq!(lines.urgent_wait(queued + ms(1900)), ms(100));
+        lines.note_lease(true, queued + ms(2000));
+        assert_eq!(lines.urgent_wait(queued + ms(2200)), ms(300));
     }
 }

@@ -147,7 +147,10 @@ impl Sender {
             Order::Send(job) => self.lines.push(job),
             Order::Warm => self.warming = true,
             Order::Purge => self.lines.purge(),
-            Order::Lease { until } => self.lease_until = until,
+            Order::Lease { until } => {
+                self.lease_until = until;
+                self.lines.note_lease(uptime() < until, uptime());
+            }
             Order::Rate(rate) => self.condition.throttle.set_rate(rate),
             Order::Hold(until) => {
                 self.condition.throttle.back_off(uptime() + until.since(Millis::now()), uptime())
@@ -280,8 +283,9 @@ impl Sender {
         Ok(())
     }
 
-    fn has_lease(&self, clock: Duration) -> bool {
+    fn has_lease(&mut self, clock: Duration) -> bool {
         let leased = clock < self.lease_until;
+        self.lines.note_lease(leased, clock);
         if !leased && !self.shared.wants_lease.swap(true, Ordering::Relaxed) {
             self.stage.ring();
         }
