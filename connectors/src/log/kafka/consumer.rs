@@ -145,13 +145,15 @@ impl Streams {
 
     /// Serves the client's own events, and gives the next rebalance to answer.
     pub(super) fn serve(&self) -> Result<Option<Rebalance>> {
-        // A poll that handled an event looks like one that found none, so try a few times.
-        for _ in 0..4 {
-            match self.consumer.poll(Duration::ZERO) {
+        // All of them: an outage leaves hundreds of errors, and a rebalance waits behind those.
+        // A poll that handled any other event looks like one that found none, so try a few times.
+        let mut empty_polls = 0;
+        while empty_polls < 4 {
+            empty_polls = match self.consumer.poll(Duration::ZERO) {
                 Some(Ok(_)) => bail!("a record went past its partition's queue"),
-                Some(Err(error)) => survive(error)?,
-                None => {}
-            }
+                Some(Err(error)) => survive(error).map(|()| 0)?,
+                None => empty_polls + 1,
+            };
         }
         Ok(self.consumer.context().pending.lock().pop_front())
     }
