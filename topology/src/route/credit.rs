@@ -14,8 +14,6 @@ use crate::{
 
 const PROBE_EVERY: Duration = Duration::from_secs(2);
 const SECOND: Duration = Duration::from_secs(1);
-/// What any provider is trusted to take in a second.
-const FIRST_WINDOW: f64 = 100_000.0;
 
 /// One partition of a deliver topic.
 #[derive(Clone, Default)]
@@ -43,9 +41,10 @@ impl Ledger {
     /// Allows two seconds of the quota, since credit returns only after a reply and two commits.
     /// Where that is more than the provider has shown that it takes, a second of its work.
     fn has_room(&self, quota: Rate, partitions: u32, share: f64) -> bool {
-        let own_part = share / f64::from(partitions);
-        let shown = (FIRST_WINDOW * own_part).max(self.begun_recipients as f64);
-        (self.recipients as f64) < shown.min(2.0 * quota.each_second() * own_part)
+        let partitions = f64::from(partitions);
+        let on_trust = (100_000.0 / partitions).max(8000.0) * share;
+        let shown = on_trust.max(self.begun_recipients as f64);
+        (self.recipients as f64) < shown.min(2.0 * quota.each_second() * share / partitions)
     }
 }
 
@@ -172,6 +171,13 @@ mod tests {
             begun_to.push(written.min(could_reach));
         }
         ((begun_to[53] - begun_to[43]) as usize * BATCH * 12, ledger.recipients * 12)
+    }
+
+    #[test]
+    fn more_partitions_start_with_more_credit() {
+        let waiting = |recipients| Ledger { recipients, ..Ledger::default() };
+        assert!(waiting(7999).has_room(Rate::MAX, 48, 1.0));
+        assert!(!waiting(8000).has_room(Rate::MAX, 48, 1.0));
     }
 
     #[test]
