@@ -91,7 +91,8 @@ impl<'a> Load<'a> {
     /// Has about half of the events go to the send topics, as Avro.
     pub fn use_kafka(&mut self, rig: &Rig, mut config: ClientConfig) {
         // Not idempotent, since such a client spins while a broker is slow. Dedupe drops repeats.
-        config.set("linger.ms", "50").set("message.timeout.ms", "0");
+        // With one request at a time, batches grow as the broker slows.
+        config.set("max.in.flight", "1").set("message.timeout.ms", "0");
         let producer = config.set("partitioner", "murmur2_random").create().unwrap();
         let prefix = rig.kafka().prefix.clone();
         self.topics = Some(Topics { producer, prefix, schema_id: 0.into() });
