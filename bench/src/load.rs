@@ -58,6 +58,11 @@ pub fn content(person: u64) -> Content {
     }
 }
 
+/// A campaign's title and body.
+pub fn sale(whom: &str) -> [String; 2] {
+    [format!("Spring sale, {whom}"), format!("Everything is 20% off until Sunday, {whom}.")]
+}
+
 /// An encoded record or body, with a blank for the time in each of its messages.
 pub struct Parcel {
     bytes: Vec<u8>,

@@ -20,9 +20,9 @@ pub struct Plan {
     /// The categories' `dedupe` in `soak`, such as 1m [default: Bellwire's]
     #[arg(long, value_name = "SPAN")]
     pub dedupe: Option<String>,
-    /// How long providers take to answer in `providers` and `commands`
-    #[arg(long, value_name = "MS", default_value = "50")]
-    pub latency: u32,
+    /// How long providers take to answer [default: 50 in `providers` and `commands`, 0 in `events`]
+    #[arg(long, value_name = "MS")]
+    pub latency: Option<u32>,
     #[command(flatten)]
     pub sizes: Sizes,
     /// Make each run this many times, and report the median one
@@ -51,6 +51,10 @@ impl Plan {
 
     pub fn size(&self, full: u64, quick: u64) -> u64 {
         if self.quick { quick } else { full }
+    }
+
+    pub fn slow_latency(&self) -> u32 {
+        self.latency.unwrap_or(50)
     }
 
     pub fn wants(&self, name: &str) -> bool {

@@ -166,7 +166,12 @@ impl Job {
 
     fn encode(&self, people: Range<u64>, account: &ApnsAccount) -> Vec<Parcel> {
         let notification = |people: Range<u64>| {
-            let Content { title, body, data, .. } = load::content(people.start);
+            let Content { title, body, data, .. } = if self.tuning.tokens == 1 {
+                load::content(people.start)
+            } else {
+                let [title, body] = load::sale("friend").map(Some);
+                Content { title, body, ..Content::default() }
+            };
             let tokens: Vec<_> = people.map(|it| load::token(Provider::Apns, it)).collect();
             json!({
                 "platform": 1, "topic": account.topic, "tokens": tokens,

@@ -149,8 +149,8 @@ impl Campaign {
         let whom = if self.audience.personalised { "{{ first_name }}" } else { "friend" };
         let mut create = node.command(&["campaign", "create", name, "--rate", "max"]);
         create.args(["--service", "marketing", "--category", "promotion"]);
-        create.args(["--title", &format!("Spring sale, {whom}")]);
-        create.args(["--body", &format!("Everything is 20% off until Sunday, {whom}.")]);
+        let [title, body] = load::sale(whom);
+        create.args(["--title", &title, "--body", &body]);
         if !self.from_s3 {
             let file = tempfile::NamedTempFile::new_in(rig.folder())?;
             self.audience.write(&rig.sandbox, people, File::create(&file)?)?;

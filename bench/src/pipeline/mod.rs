@@ -16,7 +16,7 @@ use std::{ops::Range, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use bellwire_harness::{Deployment, Node, Rig, test_variable};
-use bellwire_sandbox::Provider;
+use bellwire_sandbox::{Behaviour, Provider, Script};
 use bellwire_schemas::{Lane, Notification, Status};
 
 pub use self::feed::Ingress;
@@ -53,7 +53,14 @@ impl Traffic {
     }
 
     pub fn measure(self, plan: &Plan, count: u64) -> Result<Measurement> {
+        self.measure_behind(plan, count, 0)
+    }
+
+    /// With a provider that takes this long to answer.
+    pub fn measure_behind(self, plan: &Plan, count: u64, latency_ms: u32) -> Result<Measurement> {
         let rig = rig(plan, self.ingress.deployment());
+        let behaviour = Behaviour { latency_ms, ..Behaviour::default() };
+        rig.sandbox.set_script(Script::of(self.provider, behaviour))?;
         let mut node = rig.node(NODE).start();
         let measured = self.send(plan, &rig, &mut node, count);
         show_complaints(&node);

@@ -88,10 +88,12 @@ fn throughput(plan: &Plan) -> Section {
             (_, _, Some(plain)) if campaign.audience.personalised => {
                 ratios.push(("to_plain", measured.rate() / plain.rate(), Target::AtLeast(0.7)))
             }
-            (Some(peer), [Provider::Apns], _) => ratios.extend([
-                ("to_gorush", measured.rate() / peer.rate(), Target::AtLeast(3.0)),
-                ("cpu_to_gorush", measured.cost() / peer.cost(), Target::Under(1.0 / 3.0)),
-            ]),
+            (Some(peer), [Provider::Apns], _) => {
+                ratios.push(("to_gorush", measured.rate() / peer.rate(), Target::AtLeast(3.0)));
+                let cpu =
+                    ("cpu_to_gorush", measured.cost() / peer.cost(), Target::Under(1.0 / 3.0));
+                ratios.extend((!plan.sizes.skip_store_tail).then_some(cpu));
+            }
             (Some(peer), [_, _], _) if !campaign.audience.personalised => {
                 ratios.push(("to_gorush", measured.rate() / peer.rate(), Target::AtLeast(2.0)))
             }

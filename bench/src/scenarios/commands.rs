@@ -85,7 +85,7 @@ struct Tour<'a> {
 
 impl Tour<'_> {
     fn make(plan: &Plan, deployment: Deployment, size: u64) -> Result<Vec<Timing>> {
-        let campaign = Campaign { deployment, latency_ms: plan.latency, ..Campaign::APNS };
+        let campaign = Campaign { deployment, latency_ms: plan.slow_latency(), ..Campaign::APNS };
         let rig = &campaign.rig(plan)?;
         let mut tour = Tour { rig, node: rig.serve(), campaign, people: 0, timings: Vec::new() };
         tour.send(size)?;

@@ -35,7 +35,8 @@ pub fn run(plan: &Plan) -> Section {
         let row = section.keep("h2load", measured).map(|it| it.throughput_row("h2load"));
         section.rows.extend(row);
     }
-    let work = Work { count, latency_ms: 0 };
+    let latency_ms = plan.latency.unwrap_or(0);
+    let work = Work { count, latency_ms };
     let peer = run_gorush(plan, &mut section, "gorush 1-token", gorush::ONE_TOKEN, work);
     if plan.gorush.is_none() {
         section.note("GORUSH is not set, so gorush did not run and there is no ratio to it");
@@ -47,7 +48,8 @@ pub fn run(plan: &Plan) -> Section {
     }
     for (name, ingress, provider) in runs {
         let traffic = Traffic { ingress, provider, lane: Lane::Normal, gap: None };
-        let measured = plan.median(name, Measurement::seconds, || traffic.measure(plan, count));
+        let measured = plan
+            .median(name, Measurement::seconds, || traffic.measure_behind(plan, count, latency_ms));
         let Some(measured) = section.keep(name, measured) else { continue };
         let mut row = measured.throughput_row(name);
         for figure in ["receipts_done", "store_done"] {

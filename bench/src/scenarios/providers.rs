@@ -39,7 +39,7 @@ pub fn run(plan: &Plan) -> Vec<Section> {
             section.note(format!("{name} ran without failure callbacks"));
         }
         let campaign =
-            Campaign { from_s3, callbacks, latency_ms: plan.latency, ..SLOW.on(providers) };
+            Campaign { from_s3, callbacks, latency_ms: plan.slow_latency(), ..SLOW.on(providers) };
         if let Some((mut row, _)) = measure(plan, &mut section, name, campaign, count) {
             least.into_iter().for_each(|least| row.aim("rate", Target::AtLeast(least)));
             section.rows.push(row);

@@ -77,6 +77,9 @@ fn by_role(plan: &Plan, name: &str, work: Work, count: u64) -> Result<(Row, Row,
     let nodes = ROLES.map(|role| rig.node(role).roles(role).start());
     let (measured, threads) = send(plan, &rig, (&ROLES, &nodes), work, load::measured(count))?;
 
+    let idle = threads.0.iter().find(|(_, time)| work == Work::Campaign && time.is_zero());
+    anyhow::ensure!(idle.is_none(), "a thread did no work, or has another name: {idle:?}");
+
     let mut bytes = Row::new(name);
     for (part, size) in disk::sizes(&rig)?.into_iter().filter(|(_, size)| *size >= count / 2) {
         bytes.figures.push(Figure::new(&part, Unit::Bytes, size as f64 / count as f64));
