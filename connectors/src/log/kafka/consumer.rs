@@ -5,7 +5,7 @@ use std::{
     collections::VecDeque,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -16,6 +16,8 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message, Offset, TopicPartitionList,
+    client::DefaultClientContext,
+    config::RDKafkaLogLevel,
     consumer::{BaseConsumer, Consumer, ConsumerContext, base_consumer::PartitionQueue},
     error::{KafkaError, RDKafkaErrorCode},
     message::BorrowedMessage,
@@ -36,11 +38,19 @@ pub(super) enum Rebalance {
 pub(super) struct Deferring {
     pending: Mutex<VecDeque<Rebalance>>,
     closing: AtomicBool,
+    /// Errors and log lines served so far.
+    complaints: AtomicU64,
 }
 
 impl ClientContext for Deferring {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.complaints.fetch_add(1, Ordering::Relaxed);
+        DefaultClientContext.log(level, facility, message);
+    }
+
     /// Every error comes here before a poll returns it, and so does each end of a partition.
     fn error(&self, error: KafkaError, reason: &str) {
+        self.complaints.fetch_add(1, Ordering::Relaxed);
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF) {
             tracing::warn!("reading from Kafka: {error}: {reason}");
         }
@@ -145,15 +155,18 @@ impl Streams {
 
     /// Serves the client's own events, and gives the next rebalance to answer.
     pub(super) fn serve(&self) -> Result<Option<Rebalance>> {
-        // All of them: an outage leaves hundreds of errors, and a rebalance waits behind those.
-        // A poll that handled any other event looks like one that found none, so try a few times.
-        let mut empty_polls = 0;
-        while empty_polls < 4 {
-            empty_polls = match self.consumer.poll(Duration::ZERO) {
+        // An outage leaves thousands of complaints, and a rebalance waits behind them. A poll that
+        // handled any other event looks like one that found none, so try a few times.
+        let complaints = || self.consumer.context().complaints.load(Ordering::Relaxed);
+        let mut quiet_polls = 0;
+        while quiet_polls < 4 {
+            let before = complaints();
+            match self.consumer.poll(Duration::ZERO) {
                 Some(Ok(_)) => bail!("a record went past its partition's queue"),
-                Some(Err(error)) => survive(error).map(|()| 0)?,
-                None => empty_polls + 1,
-            };
+                Some(Err(error)) => survive(error)?,
+                None => {}
+            }
+            quiet_polls = if complaints() == before { quiet_polls + 1 } else { 0 };
         }
         Ok(self.consumer.context().pending.lock().pop_front())
     }
@@ -274,5 +287,29 @@ impl Reader for Streams {
             Some(Offset::Offset(offset)) => Ok(offset as u64),
             _ => Ok(self.stream(topic, partition)?.from),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{net::TcpListener, thread};
+
+    use super::*;
+
+    #[test]
+    fn one_call_serves_all_that_an_outage_has_left() {
+        let closed =
+            |_| TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let brokers = Vec::from_iter((0..20).map(closed)).join(",");
+        let settings = serde_json::from_value(serde_json::json!({"brokers": brokers})).unwrap();
+        let reading = (Isolation::Committed, Prefetch::Little);
+        let streams = Streams::new(&Arc::new(settings), "g", reading, Bell::default()).unwrap();
+        streams.consumer.subscribe(&["t"]).unwrap();
+        let served_at_once = |_| {
+            thread::sleep(Duration::from_secs(1));
+            streams.serve().unwrap();
+            streams.consumer.context().complaints.swap(0, Ordering::Relaxed)
+        };
+        assert!((0..60).map(served_at_once).any(|served| served > 10));
     }
 }
