@@ -1,6 +1,10 @@
 //! A group member's transactions.
 
-use std::{sync::Arc, thread, time::Duration};
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::{
@@ -14,13 +18,16 @@ use rdkafka::{
 use super::{
     KafkaSettings, PATIENCE,
     consumer::{Deferring, Streams, list},
-    producer::Appender,
+    producer::{Appender, Delivery},
 };
 use crate::log::{Committer, Outgoing, Position};
 
+/// Time for a transaction to time out, and then to be aborted.
+const LONGEST_COMMIT: Duration = Duration::from_secs(15);
+
 pub(super) struct Transactor {
     consumer: Arc<BaseConsumer<Deferring>>,
-    appender: Appender,
+    appender: Arc<Appender>,
     settings: Arc<KafkaSettings>,
 }
 
@@ -28,37 +35,34 @@ impl Transactor {
     pub(super) fn new(Streams { consumer, settings, .. }: &Streams, group: &str) -> Result<Self> {
         // The group's generation does the fencing, so the id need only be unique.
         let id = format!("{}.{:016x}", settings.full_name(group), fastrand::u64(..));
-        let appender = Appender::new(settings, Some(&id))?;
+        let appender = Arc::new(Appender::new(settings, Some(&id))?);
         appender.producer.init_transactions(3 * PATIENCE).context("starting transactions")?;
         Ok(Self { consumer: consumer.clone(), appender, settings: settings.clone() })
-    }
-
-    fn transact(
-        &self,
-        outputs: &[Outgoing],
-        positions: &TopicPartitionList,
-        group: &ConsumerGroupMetadata,
-    ) -> Result<Vec<u64>, KafkaError> {
-        let producer = &self.appender.producer;
-        producer.begin_transaction()?;
-        let delivery = self.appender.send(outputs)?;
-        producer.send_offsets_to_transaction(positions, group, PATIENCE)?;
-        let offsets = delivery.blocking_recv().map_err(|_| KafkaError::Canceled)??;
-        // If the client still counts anything as in flight, the commit sleeps for 100 ms.
-        for _ in 0..100 {
-            if producer.in_flight_count() == 0 {
-                break;
-            }
-            thread::sleep(Duration::from_micros(50));
-        }
-        producer.commit_transaction(Timeout::Never)?;
-        Ok(offsets)
     }
 
     pub(super) fn ensure_in_group(&self) -> Result<()> {
         ensure!(!self.consumer.assignment_lost(), "the group has dropped this member");
         Ok(())
     }
+}
+
+fn conclude(
+    Appender { producer, .. }: &Appender,
+    delivery: Delivery,
+    positions: &TopicPartitionList,
+    group: &ConsumerGroupMetadata,
+) -> Result<Vec<u64>, KafkaError> {
+    producer.send_offsets_to_transaction(positions, group, PATIENCE)?;
+    let offsets = delivery.blocking_recv().map_err(|_| KafkaError::Canceled)??;
+    // If the client still counts anything as in flight, the commit sleeps for 100 ms.
+    for _ in 0..100 {
+        if producer.in_flight_count() == 0 {
+            break;
+        }
+        thread::sleep(Duration::from_micros(50));
+    }
+    producer.commit_transaction(Timeout::Never)?;
+    Ok(offsets)
 }
 
 impl Committer for Transactor {
@@ -69,16 +73,56 @@ impl Committer for Transactor {
         self.ensure_in_group()?;
         let next =
             positions.iter().map(|it| (&it.topic, it.partition, Offset::Offset(it.offset as i64)));
-        match self.transact(outputs, &list(&self.settings, next)?, &group) {
-            Ok(offsets) => Ok(Some(offsets)),
-            // This fails if the commit may have gone through.
-            Err(error) => match self.appender.producer.abort_transaction(PATIENCE) {
-                Ok(()) => {
-                    tracing::warn!(%error, "a transaction was aborted and will be tried again");
-                    Ok(None)
+        let positions = list(&self.settings, next)?;
+        let appender = self.appender.clone();
+        let begun = appender.producer.begin_transaction().and_then(|()| appender.send(outputs));
+        // If the group's coordinator dies now, the client may wait for ever, whatever timeout it was
+        // given. A thread can be left behind, and is fenced like a frozen member if it wakes.
+        let ((tell, told), span) = (mpsc::channel(), tracing::Span::current());
+        thread::Builder::new().name("transaction".into()).spawn(move || {
+            let concluded = begun.and_then(|sent| conclude(&appender, sent, &positions, &group));
+            let ended = concluded.map(Some).or_else(|error| {
+                // This fails if the commit may have gone through.
+                if appender.producer.abort_transaction(PATIENCE).is_err() {
+                    return Err(error).context("committing");
                 }
-                Err(_) => Err(error).context("committing"),
-            },
-        }
+                tracing::warn!(parent: &span, %error, "a transaction was aborted and will be tried again");
+                Ok(None)
+            });
+            drop(tell.send(ended));
+        })?;
+        told.recv_timeout(LONGEST_COMMIT).context("Kafka left a transaction unanswered")?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::{MockCluster, MockCoordinator};
+
+    use super::*;
+    use crate::log::{Bell, Isolation, Prefetch, Topic};
+
+    #[test]
+    fn a_commit_ends_although_the_groups_coordinator_is_gone() {
+        let cluster = MockCluster::new(2).unwrap();
+        let settings = serde_json::json!({"brokers": cluster.bootstrap_servers()});
+        let settings: Arc<KafkaSettings> = Arc::new(serde_json::from_value(settings).unwrap());
+        let topic = Topic::from("t");
+        cluster.create_topic(&settings.full_name(&topic), 1, 1).unwrap();
+        let reading = (Isolation::Committed, Prefetch::Little);
+        let streams = Streams::new(&settings, "g", reading, Bell::default()).unwrap();
+        let appender = Arc::new(Appender::new(&settings, Some("id")).unwrap());
+        cluster.coordinator(MockCoordinator::Transaction("id".into()), 1).unwrap();
+        cluster.coordinator(MockCoordinator::Group(settings.full_name("g")), 2).unwrap();
+        appender.producer.init_transactions(3 * PATIENCE).unwrap();
+        let transactor = Transactor { consumer: streams.consumer.clone(), appender, settings };
+        let positions = [Position { topic, partition: 0, offset: 1 }];
+        assert_eq!(transactor.commit(&[], &positions).unwrap(), Some(vec![]));
+
+        cluster.broker_down(2).unwrap();
+        // The client may notice the lost connection first, and abort.
+        let error = (0..5).find_map(|_| transactor.commit(&[], &positions).err()).unwrap();
+        assert!(format!("{error:#}").contains("unanswered"), "{error:#}");
+        cluster.broker_up(2).unwrap();
     }
 }
