@@ -129,6 +129,12 @@ impl<'a> Load<'a> {
         });
     }
 
+    /// A pace does not make up for the time that faults have cost it.
+    pub fn hurry_the_other_campaign(&self) {
+        // It refuses if it has finished.
+        self.doors.answer(Method::POST, "/v1/campaigns/sale/pace", &json!({"rate": "max"}));
+    }
+
     /// Spreads what is left over the current fault and those after it.
     pub fn spread(&self, now: Duration, after_that: Duration) {
         let mut pace = self.pace.lock();

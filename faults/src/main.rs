@@ -162,6 +162,7 @@ fn play(havoc: &mut Havoc, faults: &[Fault]) -> Option<String> {
             return Some(name);
         }
     }
+    havoc.load.hurry_the_other_campaign();
     havoc.load.advance(TAIL);
     None
 }

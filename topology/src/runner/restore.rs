@@ -1,7 +1,7 @@
 //! Brings newly assigned partitions up to the end of their changelogs, a little at a time, so that
 //! the others carry on.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use bellwire_connectors::{
@@ -11,7 +11,13 @@ use bellwire_connectors::{
 use bellwire_schemas::Millis;
 
 use super::{Layout, Space, State, desk::Partition, seen};
-use crate::{plant::Plant, topics};
+use crate::{
+    plant::{Plant, uptime},
+    topics,
+};
+
+/// For so long at most, restoring holds up the partitions that are at work.
+const LONGEST_TURN: Duration = Duration::from_millis(100);
 
 struct Restoring {
     file: StateFile,
@@ -29,12 +35,14 @@ pub(super) struct Restorer {
     bell: Bell,
     reader: Option<Box<dyn Reader>>,
     partitions: BTreeMap<u32, Restoring>,
+    turn_ended: Duration,
 }
 
 impl Restorer {
     pub fn new(plant: Arc<Plant>, layout: Layout, bell: Bell) -> Self {
         let changelog = topics::changelog(&layout.group);
-        Self { plant, layout, changelog, bell, reader: None, partitions: BTreeMap::new() }
+        let (partitions, turn_ended) = (BTreeMap::new(), uptime());
+        Self { plant, layout, changelog, bell, reader: None, partitions, turn_ended }
     }
 
     pub fn is_done(&self) -> bool {
@@ -56,7 +64,7 @@ impl Restorer {
                     none => none.insert(
                         self.plant
                             .log
-                            .reader((Isolation::Committed, Prefetch::Little), self.bell.clone())?,
+                            .reader((Isolation::Committed, Prefetch::Ample), self.bell.clone())?,
                     ),
                 };
                 reader.follow(&self.changelog, number, reached)?;
@@ -92,8 +100,19 @@ impl Restorer {
         Ok((file, saved.offset.max(log.start), log.end))
     }
 
-    /// Says whether it found anything.
+    /// Takes as long as the stage did since the last call, since a fixed number of records for each
+    /// commit would crawl when commits are slow. Says whether there may be more at once.
     pub fn read(&mut self) -> Result<bool> {
+        let until = uptime() + (uptime() - self.turn_ended).min(LONGEST_TURN);
+        let mut found = self.read_some()?;
+        while found && uptime() < until {
+            found = self.read_some()?;
+        }
+        self.turn_ended = uptime();
+        Ok(found)
+    }
+
+    fn read_some(&mut self) -> Result<bool> {
         let Some(reader) = &mut self.reader else { return Ok(false) };
         let mut found = false;
         for (number, partition) in self.partitions.iter_mut().filter(|(_, it)| it.reached < it.end)
