@@ -272,7 +272,8 @@ impl Campaign {
             }
             Action::SetPace { rate, ramp } => {
                 let pace = &mut self.spec.pace;
-                (pace.rate, pace.ramp) = (rate.or(pace.rate), *ramp);
+                let over = pace.over.filter(|_| rate.is_none());
+                *pace = Pace { rate: rate.or(pace.rate), over, ramp: *ramp };
                 self.resumed_at = act.at;
             }
             Action::Brake(limit) => (self.brake, self.awaits_health) = (*limit, false),

@@ -168,7 +168,7 @@ pub fn is_settled(totals: &Totals, people: u64) -> bool {
 /// Acceptances a second, over the two whole seconds before the last: later ones are still coming in.
 pub fn recent_rate(totals: &Totals, now: bellwire_schemas::Millis) -> f64 {
     let second = (now.0 - 500) / 1000;
-    totals.recent.range(second - 2..second).map(|(_, count)| *count as f64).sum::<f64>() / 2.0
+    totals.recent.range(second - 2..second).fold(0.0, |sum, (_, count)| sum + *count as f64) / 2.0
 }
 
 fn seconds(step: u16) -> f64 {

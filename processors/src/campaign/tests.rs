@@ -78,6 +78,21 @@ fn the_rate_ramps_from_the_start_and_from_each_resume() {
 }
 
 #[test]
+fn a_new_rate_replaces_a_spread_and_a_new_ramp_does_not() {
+    let spread = Pace { over: Some("1h".parse().unwrap()), ..Pace::default() };
+    let spec = CampaignSpec { pace: spread, ..CampaignSpec::default() };
+    let mut campaign = Campaign::new(ID, "launch".into(), spec, act("a", 0));
+    campaign.audience = Some(Arc::default());
+    let mut set = |rate, ramp| {
+        campaign.apply(&act("a", 0), &Action::SetPace { rate, ramp }).unwrap();
+        campaign.spec.pace
+    };
+    let (rate, ramp) = (Some(Rate::MAX), Some("10s".parse().unwrap()));
+    assert_eq!(set(None, ramp), Pace { ramp, ..spread });
+    assert_eq!(set(rate, None), Pace { rate, ..Pace::default() });
+}
+
+#[test]
 fn the_forecast_names_the_tightest_limit() {
     let report = StagingReport {
         by_channel: [(Channel::Fcm, 4_000_000)].into(),
