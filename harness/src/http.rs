@@ -1,6 +1,6 @@
 //! A blocking client for the HTTP API.
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use bellwire_schemas::{Lane, Notification, Status};
 use reqwest::{RequestBuilder, Response, header::HeaderMap};
@@ -11,6 +11,8 @@ use crate::{PATIENCE, RUNTIME, wait_for};
 static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| {
     let tls = bellwire_connectors::tls::client_config(None).unwrap();
     let builder = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy();
+    // A node that wakes from a freeze closes its idle connections, perhaps under a new request.
+    let builder = builder.pool_idle_timeout(Duration::from_secs(1));
     builder.redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build().unwrap()
 });
 
