@@ -93,8 +93,8 @@ pub enum Prefetch {
     /// For partitions that are mostly idle or kept short. Each fetch costs a broker something for
     /// every partition, so these are asked for less often; news still comes at once.
     Roomy,
-    /// For what other programs write, in batches of up to a megabyte. A fetch brings only one
-    /// batch that is larger than it asks for.
+    /// For restoring, and for what other programs write in batches of up to a megabyte. A fetch
+    /// brings only one batch that is larger than it asks for.
     Ample,
     /// For going through a few partitions quickly.
     Much,

@@ -34,12 +34,12 @@ fn fixture(kafka: bool) -> Fixture {
     Fixture { log, topics, _folder: folder }
 }
 
-fn outgoing(topic: &Topic, value: &str) -> Outgoing {
+pub(super) fn outgoing(topic: &Topic, value: &str) -> Outgoing {
     let record = Record::new(Some(b"key".to_vec()), Some(value.into()));
     Outgoing { topic: topic.clone(), partition: 0, record }
 }
 
-fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+pub(super) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + Duration::from_secs(60);
     loop {
         if let Some(found) = probe() {
@@ -50,7 +50,7 @@ fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-fn next(source: &mut dyn Source, topic: &Topic) -> (u64, Record) {
+pub(super) fn next(source: &mut dyn Source, topic: &Topic) -> (u64, Record) {
     eventually(|| source.read(topic, 0, 1).unwrap().pop())
 }
 

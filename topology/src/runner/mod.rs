@@ -179,11 +179,11 @@ impl<S: Stage> Runner<S> {
     fn run(&mut self, flags: &Flags) -> Result<()> {
         loop {
             self.follow_group()?;
+            let mut sleep = if self.restore()? { Duration::ZERO } else { IDLE };
             let stopping = flags.stop.load(Ordering::Relaxed);
             if stopping {
                 self.desk.leave(|_| true);
             }
-            let mut sleep = if self.restore()? { Duration::ZERO } else { IDLE };
             flags.joined.store(self.assigned_once && self.restorer.is_done(), Ordering::Relaxed);
             sleep = sleep.min(self.stage.step(&mut self.desk)?);
 

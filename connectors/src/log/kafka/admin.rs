@@ -32,6 +32,11 @@ const INSPECTING: [(&str, &str); 3] = [
     ("enable.auto.commit", "false"),
 ];
 
+/// It does not join the group, and reads its offsets without waiting for open transactions.
+pub(super) fn group_inspector(settings: &KafkaSettings, group: &str) -> KafkaResult<BaseConsumer> {
+    settings.client(&[], &INSPECTING).set("group.id", settings.full_name(group)).create()
+}
+
 /// Why the client last failed to reach a broker, which a request's own error does not say.
 #[derive(Default)]
 struct LastError(Mutex<Option<String>>);
@@ -156,9 +161,7 @@ impl Admin {
         };
         let mut clients = self.by_group.lock();
         if !clients.contains_key(group) {
-            let mut config = self.settings.client(&[], &INSPECTING);
-            let client = config.set("group.id", self.settings.full_name(group)).create()?;
-            clients.insert(group.into(), client);
+            clients.insert(group.into(), group_inspector(&self.settings, group)?);
         }
         // Errors pile up in a client that is never served.
         while clients[group].poll(Duration::ZERO).is_some() {}

@@ -124,6 +124,8 @@ impl Streams {
             ("fetch.wait.max.ms", wait_ms),
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
+            // Offsets that a commit has yet to show are asked for again after this.
+            ("retry.backoff.ms", "10"),
             // For each partition.
             ("queued.max.messages.kbytes", queued_kilobytes),
             ("max.partition.fetch.bytes", fetched_bytes),

@@ -6,6 +6,7 @@ mod headers;
 mod member;
 mod producer;
 mod settings;
+mod succession;
 mod transactor;
 
 use std::{ops::Range, sync::Arc, time::Duration};

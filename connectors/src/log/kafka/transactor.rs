@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 use rdkafka::{
     Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata},
@@ -19,6 +20,7 @@ use super::{
     KafkaSettings, PATIENCE,
     consumer::{Deferring, Streams, list},
     producer::{Appender, Delivery},
+    succession::Signature,
 };
 use crate::log::{Committer, Outgoing, Position};
 
@@ -27,22 +29,40 @@ const LONGEST_COMMIT: Duration = Duration::from_secs(15);
 
 pub(super) struct Transactor {
     consumer: Arc<BaseConsumer<Deferring>>,
-    appender: Arc<Appender>,
+    pub(super) appender: Arc<Appender>,
     settings: Arc<KafkaSettings>,
+    signature: Signature,
+    /// The partitions that the group has asked for.
+    pub(super) releasing: Mutex<Vec<u32>>,
 }
 
 impl Transactor {
-    pub(super) fn new(Streams { consumer, settings, .. }: &Streams, group: &str) -> Result<Self> {
-        // The group's generation does the fencing, so the id need only be unique.
-        let id = format!("{}.{:016x}", settings.full_name(group), fastrand::u64(..));
-        let appender = Arc::new(Appender::new(settings, Some(&id))?);
-        appender.producer.init_transactions(3 * PATIENCE).context("starting transactions")?;
-        Ok(Self { consumer: consumer.clone(), appender, settings: settings.clone() })
+    pub(super) fn new(streams: &Streams, group: &str, signature: Signature) -> Result<Self> {
+        let (consumer, settings) = (streams.consumer.clone(), streams.settings.clone());
+        let appender =
+            signature.producer(&settings, group).context("starting transactions")?.into();
+        Ok(Self { consumer, appender, settings, signature, releasing: Mutex::default() })
     }
 
     pub(super) fn ensure_in_group(&self) -> Result<()> {
         ensure!(!self.consumer.assignment_lost(), "the group has dropped this member");
         Ok(())
+    }
+
+    fn signed(&self, positions: &[Position]) -> Result<TopicPartitionList> {
+        let next =
+            positions.iter().map(|it| (&it.topic, it.partition, Offset::Offset(it.offset as i64)));
+        let (list, signature) = (list(&self.settings, next)?, self.signature.text());
+        let releasing = self.releasing.lock();
+        for (mut entry, Position { topic, partition, .. }) in
+            list.elements().into_iter().zip(positions)
+        {
+            // Once for each partition is enough.
+            if *topic == positions[0].topic && !releasing.contains(partition) {
+                entry.set_metadata(&signature);
+            }
+        }
+        Ok(list)
     }
 }
 
@@ -71,9 +91,7 @@ impl Committer for Transactor {
         let group = self.consumer.group_metadata().context("not in a group")?;
         // A dropped member's metadata is blank, and brokers do not fence blank metadata.
         self.ensure_in_group()?;
-        let next =
-            positions.iter().map(|it| (&it.topic, it.partition, Offset::Offset(it.offset as i64)));
-        let positions = list(&self.settings, next)?;
+        let positions = self.signed(positions)?;
         let appender = self.appender.clone();
         let begun = appender.producer.begin_transaction().and_then(|()| appender.send(outputs));
         // If the group's coordinator dies now, the client may wait for ever, whatever timeout it was
@@ -111,11 +129,11 @@ mod tests {
         cluster.create_topic(&settings.full_name(&topic), 1, 1).unwrap();
         let reading = (Isolation::Committed, Prefetch::Little);
         let streams = Streams::new(&settings, "g", reading, Bell::default()).unwrap();
-        let appender = Arc::new(Appender::new(&settings, Some("id")).unwrap());
-        cluster.coordinator(MockCoordinator::Transaction("id".into()), 1).unwrap();
+        let signature = Signature::random();
+        let id = format!("{}.{}", settings.full_name("g"), signature.text());
+        cluster.coordinator(MockCoordinator::Transaction(id), 1).unwrap();
         cluster.coordinator(MockCoordinator::Group(settings.full_name("g")), 2).unwrap();
-        appender.producer.init_transactions(3 * PATIENCE).unwrap();
-        let transactor = Transactor { consumer: streams.consumer.clone(), appender, settings };
+        let transactor = Transactor::new(&streams, "g", signature).unwrap();
         let positions = [Position { topic, partition: 0, offset: 1 }];
         assert_eq!(transactor.commit(&[], &positions).unwrap(), Some(vec![]));
 
