@@ -1,5 +1,6 @@
 //! Campaigns: staging, commands, reports, and the conductor that sees each to its end.
 
+mod chunk_writer;
 pub(crate) mod chunks;
 pub(crate) mod conductor;
 mod export;

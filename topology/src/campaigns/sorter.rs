@@ -3,15 +3,20 @@
 //! Rows are spilled to disk by person, and their addresses' digests by address. Each bucket is then
 //! small enough to sort in memory.
 
-use std::{path::Path, sync::mpsc, thread};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use bellwire_connectors::spill::Spill;
 use bellwire_processors::Suppressions;
 use bellwire_schemas::{Digest, Person, campaign::Member, internal};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 const BUCKETS: usize = 512;
+
+/// A band's partitions are visited together, so that they can be written together.
+pub fn band(partition: u32) -> usize {
+    partition as usize / 12
+}
 
 /// An address, then who claims it. Claims sort so that the last of an address's wins: a user whom it
 /// has left loses to anyone, a row with a user beats one without, which would escape the user's
@@ -27,7 +32,8 @@ struct Claim {
 
 pub struct Sorter {
     partitions: u32,
-    buckets_per_partition: usize,
+    buckets: usize,
+    buckets_per_band: usize,
     rows: u64,
     /// For each partition, its rows and their size.
     load: Vec<(usize, usize)>,
@@ -40,11 +46,13 @@ pub struct Sorter {
 
 impl Sorter {
     pub fn new(folder: &Path, partitions: u32) -> Result<Self> {
-        let buckets_per_partition = (BUCKETS / partitions as usize).max(1);
-        let buckets = buckets_per_partition * partitions as usize;
+        let bands = band(partitions - 1) + 1;
+        let buckets_per_band = (BUCKETS / bands).max(1);
+        let buckets = buckets_per_band * bands;
         Ok(Self {
             partitions,
-            buckets_per_partition,
+            buckets,
+            buckets_per_band,
             rows: 0,
             load: vec![(0, 0); partitions as usize],
             people: Spill::new(folder, buckets)?,
@@ -57,13 +65,12 @@ impl Sorter {
     pub fn add(&mut self, member: &Member, suppressions: &Suppressions) -> Result<()> {
         let (row, person) = (self.rows, &member.person);
         self.rows += 1;
-        let spread = person.partition(self.partitions * self.buckets_per_partition as u32);
-        let (partition, within) =
-            ((spread % self.partitions) as usize, (spread / self.partitions) as usize);
-        let bucket = partition * self.buckets_per_partition + within;
-        self.load[partition].0 += 1;
-        self.load[partition].1 += member.size();
-        self.people.push(bucket, internal::pack(&mut self.buffer, &(row, member)))?;
+        let spread = person.partition(self.partitions * self.buckets_per_band as u32);
+        let (partition, within) = (spread % self.partitions, spread / self.partitions);
+        let bucket = band(partition) * self.buckets_per_band + within as usize;
+        let load = &mut self.load[partition as usize];
+        *load = (load.0 + 1, load.1 + member.size());
+        self.people.push(bucket, internal::pack(&mut self.buffer, &(row, partition, member)))?;
         for endpoint in &person.endpoints {
             let address = endpoint.address.digest();
             let claim = Claim {
@@ -87,7 +94,7 @@ impl Sorter {
         self.load.iter().fold((0, 0), |most, load| (most.0.max(load.0), most.1.max(load.1)))
     }
 
-    /// Visits every person once, a partition after another.
+    /// Visits every person once, with their partition, one [`band`] after another.
     pub fn finish(mut self, mut visit: impl FnMut(u32, Member) -> Result<()>) -> Result<()> {
         for bucket in 0..256 {
             let mut claims = internal::unpack::<Claim>(&self.claims.take(bucket)?)
@@ -102,25 +109,21 @@ impl Sorter {
                 }
             }
         }
-        // Each bucket is merged while the one before it is visited.
-        let (each, (merged, to_visit)) = (self.buckets_per_partition, mpsc::sync_channel(0));
-        thread::scope(|scope| {
-            thread::Builder::new().name("merge".into()).spawn_scoped(scope, move || {
-                let mut buckets = 0..each * self.partitions as usize;
-                buckets.all(|bucket| merged.send(self.merge(bucket)).is_ok())
-            })?;
-            to_visit.into_iter().enumerate().try_for_each(|(bucket, members)| {
-                members?.into_iter().try_for_each(|member| visit((bucket / each) as u32, member))
-            })
-        })
+        for bucket in 0..self.buckets {
+            self.merge(bucket)?.into_iter().try_for_each(|(partition, it)| visit(partition, it))?;
+        }
+        Ok(())
     }
 
-    fn merge(&mut self, bucket: usize) -> Result<Vec<Member>> {
+    /// A row keeps its partition even if it loses the address that chose it, or bands would mix.
+    fn merge(&mut self, bucket: usize) -> Result<Vec<(u32, Member)>> {
         let lost: HashSet<(u64, Digest)> =
             internal::unpack(&self.losses.take(bucket)?).collect::<Result<_, _>>()?;
-        let (mut members, mut places) = (Vec::<Member>::new(), HashMap::default());
-        for entry in internal::unpack::<(u64, Member)>(&self.people.take(bucket)?) {
-            let (row, mut member) = entry.context("reading a temporary file")?;
+        let expected = self.rows as usize / self.buckets * 9 / 8;
+        let mut members = Vec::<(u32, Member)>::with_capacity(expected);
+        let mut places = HashMap::with_capacity(expected);
+        for entry in internal::unpack::<(u64, u32, Member)>(&self.people.take(bucket)?) {
+            let (row, partition, mut member) = entry.context("reading a temporary file")?;
             let endpoints = &mut member.person.endpoints;
             if !lost.is_empty() && !endpoints.is_empty() {
                 endpoints.retain(|endpoint| !lost.contains(&(row, endpoint.address.digest())));
@@ -131,19 +134,21 @@ impl Sorter {
             }
             let place =
                 member.person.user.clone().map(|user| *places.entry(user).or_insert(members.len()));
-            let fits = |first: &&mut Member| {
+            let fits = |(_, first): &&mut (u32, Member)| {
                 first.person.endpoints.len() + member.person.endpoints.len()
                     <= Person::MOST_ADDRESSES
             };
             match place.and_then(|place| members.get_mut(place)).filter(fits) {
-                Some(first) => {
+                Some((_, first)) => {
                     first.person.absorb(member.person);
                     first.from_contacts &= member.from_contacts;
                 }
                 None => {
                     // Beyond the limit a user counts as a further person, and loses no address.
-                    places.extend(member.person.user.clone().map(|user| (user, members.len())));
-                    members.push(member);
+                    if place.is_some_and(|place| place < members.len()) {
+                        places.extend(member.person.user.clone().map(|user| (user, members.len())));
+                    }
+                    members.push((partition, member));
                 }
             }
         }
@@ -153,6 +158,7 @@ impl Sorter {
 
 #[cfg(test)]
 mod tests {
+    use bellwire_schemas::Channel;
     use serde_json::json;
 
     use super::*;
@@ -160,7 +166,7 @@ mod tests {
     #[test]
     fn repeated_people_merge_and_a_shared_address_goes_to_one_of_them() {
         let folder = tempfile::tempdir().unwrap();
-        let mut sorter = Sorter::new(folder.path(), 3).unwrap();
+        let mut sorter = Sorter::new(folder.path(), 30).unwrap();
         let rows = [
             json!({"user": "a", "apns": ["0a"]}),
             json!({"user": "a", "apns": ["0A", "0b"]}),
@@ -172,13 +178,20 @@ mod tests {
         ];
         let filler = (0..20_000)
             .map(|n| json!({"user": format!("n{}", n % 10_000), "fcm": [format!("{n:0>900}")]}));
-        for to in rows.into_iter().chain(filler) {
+        let losers = (0..20).flat_map(|n| {
+            [json!({"sns": [format!("a{n}"), format!("b{n}")]}), json!({"sns": [format!("a{n}")]})]
+        });
+        for to in rows.into_iter().chain(filler).chain(losers) {
             let person = Person::new(serde_json::from_value(to).unwrap()).unwrap();
             sorter.add(&Member { person, ..Member::default() }, &Suppressions::default()).unwrap();
         }
-        let (mut found, mut fillers) = (Vec::new(), 0);
+        let (mut found, mut bands, mut fillers) = (Vec::new(), Vec::new(), 0);
         let visit = |partition, Member { person, .. }| {
-            assert_eq!(partition, person.partition(3));
+            bands.push(band(partition));
+            if person.endpoints[0].address.channel == Channel::Sns {
+                return Ok(());
+            }
+            assert_eq!(partition, person.partition(30));
             let texts: Vec<_> =
                 person.endpoints.iter().map(|it| it.address.text.as_str()).collect();
             match person.user.as_deref().unwrap_or("-") {
@@ -188,6 +201,8 @@ mod tests {
             Ok(())
         };
         sorter.finish(visit).unwrap();
+        bands.dedup();
+        assert_eq!(bands, [0, 1, 2]);
         found.sort();
         assert_eq!(found, ["- 0e", "a 0a 0b", "b 0c", "c 0d"]);
         assert_eq!(fillers, 10_000);

@@ -1,9 +1,8 @@
 //! Turns rows into a staged audience. It blocks, so it runs on a thread of its own.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use bellwire_connectors::log::Outgoing;
+use anyhow::Result;
 use bellwire_processors::{Pick, Plan, ScopeCache, Selector, Wording, campaign::Campaign};
 use bellwire_schemas::{
     BadRow, Batch, Channel, ChannelChoice, Millis, Name, Person, Reason, Rejection, Row,
@@ -11,15 +10,12 @@ use bellwire_schemas::{
     campaign::{Action, Audience, Cohort, Member, StagingReport},
     check_name,
 };
-use futures_util::future::BoxFuture;
 
-use super::{chunks, command, sorter::Sorter};
+use super::{chunk_writer::ChunkWriter, chunks, command, sorter::Sorter};
 use crate::{FrontError, contacts::Unresolved, plant::Plant, scan::Scanner};
 
 const BAD_ROWS_KEPT: usize = 100;
 const MOST_VARIABLES: usize = 256;
-/// About one request to the broker: the client spins while a partition has more than that waiting.
-const WRITE_BYTES: usize = 192 << 10;
 /// People whose providers make a rarer mix than these share the last cohort.
 const MOST_COHORTS: usize = 16;
 
@@ -140,7 +136,7 @@ impl Stager {
 
         let rules = plant.rules();
         let plan = campaign.plan(&rules)?;
-        let mut writer = Writer {
+        let mut classifier = Classifier {
             plant: &plant,
             wording: bellwire_processors::Writer::new(&plan, &rules)?
                 .filter(|_| plan.wording != Wording::Literal),
@@ -148,53 +144,30 @@ impl Stager {
             scopes: ScopeCache::default(),
             picks: Vec::new(),
             audience: Audience { id, staged_at, cohorts: Vec::new(), report },
-            partition: 0,
-            numbered: 0,
-            filling: BTreeMap::new(),
-            full: Vec::new(),
-            writing: None,
         };
-        sorter.finish(|partition, member| writer.add(partition, member))?;
-        act(Action::Staged(writer.finish()?.into())).map(drop)
+        let mut writer = ChunkWriter::new(&plant, id);
+        sorter.finish(|partition, it| writer.add(partition, classifier.classify(&it), it))?;
+        let mut audience = classifier.audience;
+        for (cohort, offsets) in audience.cohorts.iter_mut().zip(writer.finish()?) {
+            cohort.offsets = offsets;
+        }
+        let report = &mut audience.report;
+        report.repeated = report.rows - report.bad - report.people;
+        act(Action::Staged(audience.into())).map(drop)
     }
 }
 
-/// The cohort and partition of each record of a write.
-type Write = (Vec<(u8, u32)>, BoxFuture<'static, Result<Vec<u64>>>);
-
-/// Sorts people into cohorts, counts them, and writes their chunks.
-struct Writer<'a> {
+/// Sorts people into cohorts, and counts them.
+struct Classifier<'a> {
     plant: &'a Plant,
     plan: &'a Plan,
     wording: Option<bellwire_processors::Writer<'a>>,
     scopes: ScopeCache,
     picks: Vec<Pick>,
     audience: Audience,
-    partition: u32,
-    /// Chunks so far in this partition.
-    numbered: u32,
-    /// By cohort, with their size.
-    filling: BTreeMap<u8, (Vec<Member>, usize)>,
-    full: Vec<(u8, Outgoing)>,
-    writing: Option<Write>,
 }
 
-impl Writer<'_> {
-    fn add(&mut self, partition: u32, member: Member) -> Result<()> {
-        if partition != self.partition {
-            self.close_partition()?;
-            self.partition = partition;
-        }
-        let cohort = self.classify(&member);
-        let (members, bytes) = self.filling.entry(cohort).or_default();
-        *bytes += member.size();
-        members.push(member);
-        if members.len() == Batch::MOST_RECIPIENTS || *bytes >= Batch::MOST_BYTES {
-            self.close_chunk(cohort)?;
-        }
-        Ok(())
-    }
-
+impl Classifier<'_> {
     fn classify(&mut self, member: &Member) -> u8 {
         let (directory, suppressions) =
             (&self.plant.directory, self.plant.mirror.suppressions.read());
@@ -239,59 +212,8 @@ impl Writer<'_> {
         let providers = self.picks.iter().map(|pick| &pick.target.provider);
         let known = cohorts.iter().position(|cohort| cohort.providers.iter().eq(providers.clone()));
         if known.is_none() && cohorts.len() < MOST_COHORTS {
-            let offsets = vec![0..0; self.plant.topics.partitions as usize];
-            cohorts.push(Cohort { providers: providers.cloned().collect(), offsets });
+            cohorts.push(Cohort { providers: providers.cloned().collect(), offsets: Vec::new() });
         }
         known.unwrap_or(cohorts.len() - 1) as u8
-    }
-
-    fn close_chunk(&mut self, cohort: u8) -> Result<()> {
-        let (members, _) = self.filling.remove(&cohort).unwrap_or_default();
-        let record = chunks::record(self.audience.id, self.numbered, cohort, &members);
-        self.numbered += 1;
-        let topic = self.plant.topics.audiences.clone();
-        self.full.push((cohort, Outgoing { topic, partition: self.partition, record }));
-        let bytes: usize = self.full.iter().map(|(_, chunk)| chunk.record.bytes().len()).sum();
-        if bytes >= WRITE_BYTES { self.write() } else { Ok(()) }
-    }
-
-    fn close_partition(&mut self) -> Result<()> {
-        while let Some((&cohort, _)) = self.filling.first_key_value() {
-            self.close_chunk(cohort)?;
-        }
-        self.numbered = 0;
-        Ok(())
-    }
-
-    /// Waits for the last write, and starts the next.
-    fn write(&mut self) -> Result<()> {
-        if let Some((places, written)) = self.writing.take() {
-            let offsets = self.plant.runtime.block_on(written).context("writing the audience")?;
-            for ((cohort, partition), offset) in places.into_iter().zip(offsets) {
-                let span =
-                    &mut self.audience.cohorts[usize::from(cohort)].offsets[partition as usize];
-                *span = if span.is_empty() {
-                    offset..offset + 1
-                } else {
-                    span.start.min(offset)..span.end.max(offset + 1)
-                };
-            }
-        }
-        if !self.full.is_empty() {
-            let (places, records) =
-                self.full.drain(..).map(|(cohort, it)| ((cohort, it.partition), it)).unzip();
-            self.writing = Some((places, self.plant.log.append(records)));
-        }
-        Ok(())
-    }
-
-    fn finish(mut self) -> Result<Audience> {
-        self.close_partition()?;
-        while self.writing.is_some() || !self.full.is_empty() {
-            self.write()?;
-        }
-        let report = &mut self.audience.report;
-        report.repeated = report.rows - report.bad - report.people;
-        Ok(self.audience)
     }
 }
