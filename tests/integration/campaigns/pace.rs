@@ -37,4 +37,8 @@ fn spread_or_ramped(rig: &mut Rig) {
     // A tenth of the way up, it has sent 200.
     create(&node, "ramped", &people(300..500), &["--rate", "2000/s", "--ramp", "20s"]);
     assert!(time_to_send(rig, &node, "fire ramped", 200) > Duration::from_millis(1500));
+
+    create(&node, "hurried", &people(500..600), &["--over", "10m"]);
+    time_to_send(rig, &node, "fire hurried", 1);
+    assert_eq!(hurry(&node, "hurried"), "done: 100 accepted");
 }
