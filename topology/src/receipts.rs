@@ -11,7 +11,7 @@ use bellwire_connectors::{
     registry::Registry,
 };
 use bellwire_schemas::{
-    Lane, Receipt, Report, Status,
+    Lane, Millis, Receipt, Report, Status,
     avro::{self, ReceiptWriter},
 };
 
@@ -96,6 +96,7 @@ impl Stage for Receipts {
             for &partition in &partitions {
                 for record in desk.consume(partition, lane, 8)? {
                     sleep = Duration::ZERO;
+                    let timestamp = Millis::now();
                     for receipt in desk
                         .decode::<Vec<Report>>(partition, lane, record)?
                         .into_iter()
@@ -106,11 +107,9 @@ impl Stage for Receipts {
                             Encoding::Avro(writer) => writer.write(&receipt),
                         };
                         let key = receipt.user.map(|user| user.as_bytes().to_vec());
-                        desk.outbox.push(
-                            &self.plant.topics.receipts,
-                            partition,
-                            Record::new(key, Some(value)),
-                        );
+                        let record =
+                            Record { timestamp, key, value: Some(value), headers: Vec::new() };
+                        desk.outbox.push(&self.plant.topics.receipts, partition, record);
                     }
                 }
                 if desk.must_commit() {

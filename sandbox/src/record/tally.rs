@@ -11,6 +11,8 @@ use crate::Provider;
 const MAX_DISTINCT_ADDRESSES: u64 = 25_000_000;
 /// One set of millions would stall every connection each time that it grew.
 const ADDRESS_SHARDS: usize = 256;
+/// Each look-up in so large a set waits for memory, and those made together wait together.
+const FILED_AT_ONCE: usize = 256;
 const CURVE_STEP_US: u64 = 10_000;
 const SIX_HOURS_US: u64 = 6 * 3600 * 1_000_000;
 
@@ -97,6 +99,8 @@ pub struct Curve {
 pub(crate) struct Tally {
     pub counters: ProviderCounters,
     addresses: Vec<HashSet<u64>>,
+    /// Accepted, and not yet counted as distinct or repeated.
+    unfiled: Vec<u64>,
     curve: Vec<u32>,
     /// How many requests had each rounded latency.
     latencies_us: BTreeMap<u64, u64>,
@@ -107,6 +111,7 @@ impl Default for Tally {
         Self {
             counters: ProviderCounters::default(),
             addresses: vec![HashSet::default(); ADDRESS_SHARDS],
+            unfiled: Vec::new(),
             curve: Vec::new(),
             latencies_us: BTreeMap::new(),
         }
@@ -124,15 +129,10 @@ impl Tally {
         }
         counters.accepted += 1;
 
-        let hash = FixedState::default().hash_one(address);
-        let shard = &mut self.addresses[hash as usize % ADDRESS_SHARDS];
-        let is_new = if counters.distinct_addresses < MAX_DISTINCT_ADDRESSES {
-            shard.insert(hash)
-        } else {
-            !shard.contains(&hash)
-        };
-        counters.distinct_addresses += u64::from(is_new);
-        counters.repeated_addresses += u64::from(!is_new);
+        self.unfiled.push(FixedState::default().hash_one(address));
+        if self.unfiled.len() == FILED_AT_ONCE {
+            self.file_addresses();
+        }
 
         let since_start_us = arrived_at_us.saturating_sub(start_us);
         if since_start_us < SIX_HOURS_US {
@@ -148,7 +148,22 @@ impl Tally {
         }
     }
 
-    pub fn snapshot(&self) -> ProviderCounters {
+    fn file_addresses(&mut self) {
+        let counters = &mut self.counters;
+        for hash in self.unfiled.drain(..) {
+            let shard = &mut self.addresses[hash as usize % ADDRESS_SHARDS];
+            let is_new = if counters.distinct_addresses < MAX_DISTINCT_ADDRESSES {
+                shard.insert(hash)
+            } else {
+                !shard.contains(&hash)
+            };
+            counters.distinct_addresses += u64::from(is_new);
+            counters.repeated_addresses += u64::from(!is_new);
+        }
+    }
+
+    pub fn snapshot(&mut self) -> ProviderCounters {
+        self.file_addresses();
         ProviderCounters { latency: self.latency(), ..self.counters.clone() }
     }
 
