@@ -38,6 +38,8 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let Arguments { mut scenarios, plan, json, isolated } = Arguments::parse();
+    // With no subscriber, the sandbox's HTTP/2 library offers each of its spans to `log`.
+    tracing::subscriber::set_global_default(tracing::subscriber::NoSubscriber::new())?;
     if let Some(errand) = isolated {
         return peers::gorush::run_isolated(&errand);
     }

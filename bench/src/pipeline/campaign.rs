@@ -27,6 +27,8 @@ use crate::{
 };
 
 pub const NAME: &str = "sale";
+/// Nobody follows a link to it.
+pub(super) const PUBLIC_URL: &str = "http://localhost";
 const ROWS_PER_OBJECT: usize = 10_000;
 /// SNS reports one in this many as failed, afterwards.
 const FAIL_EVERY: u64 = 100;
@@ -249,7 +251,7 @@ impl Campaign {
 }
 
 /// As `it`, with no limit on its rate, and as the only channel of promotions.
-fn add_provider(rig: &mut Rig, provider: Provider) {
+pub(super) fn add_provider(rig: &mut Rig, provider: Provider) {
     let sandbox = &rig.sandbox;
     let table = match provider {
         Provider::Apns | Provider::Fcm => return,
@@ -262,6 +264,6 @@ fn add_provider(rig: &mut Rig, provider: Provider) {
     };
     rig.configure(&table).set("providers.it.rate", "max");
     rig.set("categories.promotion.channels", vec![audience::channel(provider)]);
-    // For the unsubscribe links in mail. Nobody follows them.
-    rig.set("server.public_url", "http://localhost");
+    // For the unsubscribe links in mail, and Twilio's statuses.
+    rig.set("server.public_url", PUBLIC_URL);
 }

@@ -2,6 +2,7 @@
 
 mod audience;
 pub mod beside;
+pub mod callbacks;
 pub mod campaign;
 pub mod cluster;
 pub mod controls;

@@ -8,6 +8,7 @@ use bellwire_sandbox::Provider::{self, Smtp, Sns, Twilio, Webhook, Webpush, Wns}
 use super::campaign::{measure, note_skipped_store};
 use crate::{
     pipeline::{
+        callbacks::{self, Caller},
         campaign::{Campaign, Wait},
         failures::{self, Flood},
         hanging,
@@ -54,6 +55,23 @@ pub fn run(plan: &Plan) -> Vec<Section> {
     let mut flood = Section::new("callbacks");
     if plan.wants("failure flood") {
         flood.rows = flood.keep("failure flood", failures(plan)).unwrap_or_default();
+    }
+    let callers = [("callbacks twilio", Caller::Twilio), ("callbacks app", Caller::App)];
+    for (name, caller) in callers.into_iter().filter(|(name, _)| plan.wants(name)) {
+        for count in [200, plan.sizes.per_provider.unwrap_or(plan.size(100_000, 500))] {
+            let Some(times) = flood.keep(name, callbacks::measure(plan, caller, count)) else {
+                continue;
+            };
+            let mut row = Row::new(name);
+            row.figures.push(Figure::new("calls", Unit::Count, count as f64));
+            row.figures.extend(
+                ["answered", "counted"]
+                    .into_iter()
+                    .zip(times)
+                    .map(|(name, time)| Figure::new(name, Unit::Seconds, time.as_secs_f64())),
+            );
+            flood.rows.push(row);
+        }
     }
     vec![section, beside, flood]
 }
