@@ -122,26 +122,29 @@ impl Admin {
         })
     }
 
+    /// `None` if no record is that recent.
+    fn offset_for(&self, topic: &Topic, partition: u32, time: Offset) -> Result<Option<u64>> {
+        let (name, mut times) = (self.settings.full_name(topic), TopicPartitionList::new());
+        times.add_partition_offset(&name, partition as i32, time)?;
+        let found = self.offsets_for_times(slice::from_ref(topic), &times);
+        let found = found.with_context(|| format!("reading the offsets of {name}"))?;
+        Ok(match found.elements().first().map(|entry| entry.offset()) {
+            Some(Offset::Offset(offset)) => Some(offset as u64),
+            _ => None,
+        })
+    }
+
+    /// The client's own call for this asks two questions, and if only the first is refused it
+    /// reports an empty partition.
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
-        let name = self.settings.full_name(topic);
-        let (start, end) = self
-            .ask_leaders(slice::from_ref(topic), |wait| {
-                self.inspector.fetch_watermarks(&name, partition as i32, wait)
-            })
-            .with_context(|| format!("reading the offsets of {name}"))?;
-        Ok(start.try_into()?..end.try_into()?)
+        let ask = |edge| self.offset_for(topic, partition, edge)?.context("no offset came");
+        Ok(ask(Offset::Beginning)?..ask(Offset::End)?)
     }
 
     pub(super) fn offset_at(&self, topic: &Topic, partition: u32, since: Millis) -> Result<u64> {
         // Asked first, so that a record that lands between the two questions is not passed over.
         let end = self.bounds(topic, partition)?.end;
-        let (name, mut times) = (self.settings.full_name(topic), TopicPartitionList::new());
-        times.add_partition_offset(&name, partition as i32, Offset::Offset(since.0.max(0)))?;
-        let found = self.offsets_for_times(slice::from_ref(topic), &times)?;
-        Ok(match found.elements().first().map(|entry| entry.offset()) {
-            Some(Offset::Offset(offset)) => offset as u64,
-            _ => end,
-        })
+        Ok(self.offset_for(topic, partition, Offset::Offset(since.0.max(0)))?.unwrap_or(end))
     }
 
     pub(super) fn unread(
@@ -259,4 +262,29 @@ fn properties(spec: &TopicSpec, replication: usize) -> Vec<(&'static str, String
         properties.push(("delete.retention.ms", TOMBSTONES_KEPT.as_millis().to_string()));
     }
     properties
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::{
+        mocking::MockCluster,
+        types::{RDKafkaApiKey, RDKafkaRespErr},
+    };
+
+    use crate::log::{KafkaLog, Log, Topic, tests::outgoing};
+
+    #[test]
+    fn bounds_are_right_although_a_question_is_refused() {
+        let cluster = MockCluster::new(1).unwrap();
+        let settings = serde_json::json!({"brokers": cluster.bootstrap_servers()});
+        let log = KafkaLog::new(&serde_json::from_value(settings).unwrap()).unwrap();
+        let topic = Topic::from("t");
+        cluster.create_topic(&log.settings.full_name(&topic), 1, 1).unwrap();
+        futures_executor::block_on(log.append(vec![outgoing(&topic, "a")])).unwrap();
+        for _ in 0..20 {
+            let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION;
+            cluster.request_errors(RDKafkaApiKey::ListOffsets, &[refusal]);
+            assert_eq!(log.bounds(&topic, 0).unwrap(), 0..1);
+        }
+    }
 }
