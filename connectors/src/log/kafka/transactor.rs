@@ -3,7 +3,7 @@
 use std::{
     sync::{Arc, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -26,10 +26,16 @@ use crate::log::{Committer, Outgoing, Position};
 
 /// Time for a transaction to time out, and then to be aborted.
 const LONGEST_COMMIT: Duration = Duration::from_secs(15);
+/// A commit that takes longer may have made a request twice.
+const PROMPT_COMMIT: Duration = Duration::from_secs(4);
 
 pub(super) struct Transactor {
     consumer: Arc<BaseConsumer<Deferring>>,
-    pub(super) appender: Arc<Appender>,
+    /// Kept only after a prompt commit, and a new one has a new epoch. After an abort the client
+    /// uses sequence numbers again, and the broker would drop the next records as repeats of those
+    /// aborted. And a request that arrives late would end the next transaction halfway.
+    pub(super) appender: Mutex<Option<Arc<Appender>>>,
+    group: String,
     settings: Arc<KafkaSettings>,
     signature: Signature,
     /// The partitions that the group has asked for.
@@ -39,9 +45,15 @@ pub(super) struct Transactor {
 impl Transactor {
     pub(super) fn new(streams: &Streams, group: &str, signature: Signature) -> Result<Self> {
         let (consumer, settings) = (streams.consumer.clone(), streams.settings.clone());
-        let appender =
-            signature.producer(&settings, group).context("starting transactions")?.into();
-        Ok(Self { consumer, appender, settings, signature, releasing: Mutex::default() })
+        let (appender, releasing) = Default::default();
+        let new = Self { consumer, appender, group: group.into(), settings, signature, releasing };
+        *new.appender.lock() = Some(new.new_appender()?);
+        Ok(new)
+    }
+
+    fn new_appender(&self) -> Result<Arc<Appender>> {
+        let started = self.signature.producer(&self.settings, &self.group);
+        started.map(Arc::new).context("starting transactions")
     }
 
     pub(super) fn ensure_in_group(&self) -> Result<()> {
@@ -88,11 +100,13 @@ fn conclude(
 impl Committer for Transactor {
     fn commit(&self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>> {
         ensure!(!positions.is_empty(), "only a commit with a position is fenced");
+        let kept = self.appender.lock().take();
+        let (used, began) = (kept.map_or_else(|| self.new_appender(), Ok)?, Instant::now());
         let group = self.consumer.group_metadata().context("not in a group")?;
         // A dropped member's metadata is blank, and brokers do not fence blank metadata.
         self.ensure_in_group()?;
         let positions = self.signed(positions)?;
-        let appender = self.appender.clone();
+        let appender = used.clone();
         let begun = appender.producer.begin_transaction().and_then(|()| appender.send(outputs));
         // If the group's coordinator dies now, the client may wait for ever, whatever timeout it was
         // given. A thread can be left behind, and is fenced like a frozen member if it wakes.
@@ -109,38 +123,89 @@ impl Committer for Transactor {
             });
             drop(tell.send(ended));
         })?;
-        told.recv_timeout(LONGEST_COMMIT).context("Kafka left a transaction unanswered")?
+        let ended = told.recv_timeout(LONGEST_COMMIT);
+        let stored = ended.context("Kafka left a transaction unanswered")??;
+        if stored.is_some() && began.elapsed() < PROMPT_COMMIT {
+            *self.appender.lock() = Some(used);
+        }
+        Ok(stored)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rdkafka::mocking::{MockCluster, MockCoordinator};
+    use rdkafka::{
+        mocking::{MockCluster, MockCoordinator},
+        producer::DefaultProducerContext,
+        types::{RDKafkaApiKey, RDKafkaRespErr},
+    };
 
     use super::*;
-    use crate::log::{Bell, Isolation, Prefetch, Topic};
+    use crate::log::{
+        Bell, Isolation, Prefetch, Reader,
+        tests::{next, outgoing},
+    };
+
+    const TRANSACTIONS: i32 = 1;
+    const GROUP: i32 = 2;
+    const LEADER: i32 = 3;
+
+    /// Each job has a broker of its own, and one commit has been made.
+    fn cluster() -> (MockCluster<'static, DefaultProducerContext>, Streams, Transactor, Position) {
+        let cluster = MockCluster::new(3).unwrap();
+        let settings = serde_json::json!({"brokers": cluster.bootstrap_servers()});
+        let settings: Arc<KafkaSettings> = Arc::new(serde_json::from_value(settings).unwrap());
+        let (topic, group) = (settings.full_name("t"), settings.full_name("g"));
+        cluster.create_topic(&topic, 1, 1).unwrap();
+        cluster.partition_leader(&topic, 0, Some(LEADER)).unwrap();
+        let signature = Signature::random();
+        let id = format!("{group}.{}", signature.text());
+        cluster.coordinator(MockCoordinator::Transaction(id), TRANSACTIONS).unwrap();
+        cluster.coordinator(MockCoordinator::Group(group), GROUP).unwrap();
+        let reading = (Isolation::Uncommitted, Prefetch::Little);
+        let streams = Streams::new(&settings, "g", reading, Bell::default()).unwrap();
+        let transactor = Transactor::new(&streams, "g", signature).unwrap();
+        let at = Position { topic: "t".into(), partition: 0, offset: 1 };
+        assert_eq!(commit(&transactor, &at, "first").unwrap(), Some(vec![0]));
+        (cluster, streams, transactor, at)
+    }
+
+    fn commit(transactor: &Transactor, at: &Position, value: &str) -> Result<Option<Vec<u64>>> {
+        transactor.commit(&[outgoing(&at.topic, value)], std::slice::from_ref(at))
+    }
 
     #[test]
     fn a_commit_ends_although_the_groups_coordinator_is_gone() {
-        let cluster = MockCluster::new(2).unwrap();
-        let settings = serde_json::json!({"brokers": cluster.bootstrap_servers()});
-        let settings: Arc<KafkaSettings> = Arc::new(serde_json::from_value(settings).unwrap());
-        let topic = Topic::from("t");
-        cluster.create_topic(&settings.full_name(&topic), 1, 1).unwrap();
-        let reading = (Isolation::Committed, Prefetch::Little);
-        let streams = Streams::new(&settings, "g", reading, Bell::default()).unwrap();
-        let signature = Signature::random();
-        let id = format!("{}.{}", settings.full_name("g"), signature.text());
-        cluster.coordinator(MockCoordinator::Transaction(id), 1).unwrap();
-        cluster.coordinator(MockCoordinator::Group(settings.full_name("g")), 2).unwrap();
-        let transactor = Transactor::new(&streams, "g", signature).unwrap();
-        let positions = [Position { topic, partition: 0, offset: 1 }];
-        assert_eq!(transactor.commit(&[], &positions).unwrap(), Some(vec![]));
-
-        cluster.broker_down(2).unwrap();
+        let (cluster, _streams, transactor, at) = cluster();
+        cluster.broker_down(GROUP).unwrap();
         // The client may notice the lost connection first, and abort.
-        let error = (0..5).find_map(|_| transactor.commit(&[], &positions).err()).unwrap();
+        let error = (0..5).find_map(|_| commit(&transactor, &at, "next").err()).unwrap();
         assert!(format!("{error:#}").contains("unanswered"), "{error:#}");
-        cluster.broker_up(2).unwrap();
+        cluster.broker_up(GROUP).unwrap();
+    }
+
+    #[test]
+    fn a_record_is_stored_after_an_aborted_one_whose_answer_was_lost() {
+        let (cluster, mut streams, transactor, at) = cluster();
+        let delay = |broker, seconds| {
+            cluster.broker_round_trip_time(broker, Duration::from_secs(seconds)).unwrap()
+        };
+        delay(LEADER, 60);
+        delay(GROUP, 2);
+        let rebalanced = RDKafkaRespErr::RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION;
+        cluster.request_errors(RDKafkaApiKey::TxnOffsetCommit, &[rebalanced]);
+        thread::scope(|scope| {
+            let aborted = scope.spawn(|| commit(&transactor, &at, "aborted"));
+            thread::sleep(Duration::from_secs(1));
+            cluster.broker_down(LEADER).unwrap();
+            assert_eq!(aborted.join().unwrap().unwrap(), None);
+        });
+        delay(LEADER, 0);
+        delay(GROUP, 0);
+        cluster.broker_up(LEADER).unwrap();
+
+        let offsets = commit(&transactor, &at, "kept").unwrap().unwrap();
+        streams.follow(&at.topic, 0, offsets[0]).unwrap();
+        assert_eq!(str::from_utf8(next(&mut streams, &at.topic).1.bytes()), Ok("kept"));
     }
 }
