@@ -35,6 +35,8 @@ pub async fn run(
     let mut connections = JoinSet::new();
     loop {
         select! {
+            // A connection taken after the stop would be closed unanswered.
+            biased;
             () = stop.cancelled() => break,
             Some(_) = connections.join_next() => {}
             // Axum's `accept` waits out errors, such as having no file descriptor left.
