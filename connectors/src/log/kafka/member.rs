@@ -183,7 +183,7 @@ mod tests {
             let mut first = join();
             let positions = eventually(|| assigned(&mut first));
             first.transactor.commit(&[], &positions).unwrap().unwrap();
-            let left = first.transactor.appender.lock().clone().unwrap();
+            let left = first.transactor.appender.lock().take().unwrap();
             left.producer.begin_transaction().unwrap();
             left.send(&[outgoing(&topic, "open")]).unwrap().blocking_recv().unwrap().unwrap();
             if holds_offsets {

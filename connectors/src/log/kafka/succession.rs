@@ -6,7 +6,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rdkafka::{TopicPartitionList, producer::Producer};
 
 use super::{KafkaSettings, PATIENCE, producer::Appender};
@@ -29,7 +29,7 @@ impl Signature {
     pub(super) fn producer(self, settings: &Arc<KafkaSettings>, group: &str) -> Result<Appender> {
         let id = format!("{}.{}", settings.full_name(group), self.text());
         let appender = Appender::new(settings, Some(&id))?;
-        appender.producer.init_transactions(3 * PATIENCE)?;
+        appender.producer.init_transactions(3 * PATIENCE).context("starting transactions")?;
         Ok(appender)
     }
 }
@@ -48,7 +48,7 @@ pub(super) fn fence_signers(
         thread::Builder::new().name("fence".into()).spawn(move || {
             // Two members may inherit from the same one, and then one fences the other's attempt.
             if let Err(error) = signer.producer(&settings, &group) {
-                tracing::debug!(group, %error, "fencing a former member");
+                tracing::debug!(group, "fencing a former member: {error:#}");
             }
         })?;
     }

@@ -34,7 +34,8 @@ pub(super) struct Transactor {
     /// Kept only after a prompt commit, and a new one has a new epoch. After an abort the client
     /// uses sequence numbers again, and the broker would drop the next records as repeats of those
     /// aborted. And a request that arrives late would end the next transaction halfway.
-    pub(super) appender: Mutex<Option<Arc<Appender>>>,
+    pub(super) appender: Mutex<Option<Appender>>,
+    aborted_since: Mutex<Option<Instant>>,
     group: String,
     settings: Arc<KafkaSettings>,
     signature: Signature,
@@ -45,15 +46,17 @@ pub(super) struct Transactor {
 impl Transactor {
     pub(super) fn new(streams: &Streams, group: &str, signature: Signature) -> Result<Self> {
         let (consumer, settings) = (streams.consumer.clone(), streams.settings.clone());
-        let (appender, releasing) = Default::default();
-        let new = Self { consumer, appender, group: group.into(), settings, signature, releasing };
-        *new.appender.lock() = Some(new.new_appender()?);
-        Ok(new)
+        let appender = Mutex::new(Some(signature.producer(&settings, group)?));
+        let (aborted_since, releasing) = Default::default();
+        let group = group.to_owned();
+        Ok(Self { consumer, appender, aborted_since, group, settings, signature, releasing })
     }
 
-    fn new_appender(&self) -> Result<Arc<Appender>> {
-        let started = self.signature.producer(&self.settings, &self.group);
-        started.map(Arc::new).context("starting transactions")
+    /// A member that is dropped while it hands partitions over is not told so, and only aborts.
+    fn note_abort(&self) -> Result<()> {
+        let since = *self.aborted_since.lock().get_or_insert_with(Instant::now);
+        ensure!(since.elapsed() < LONGEST_COMMIT, "Kafka keeps refusing a transaction");
+        Ok(())
     }
 
     pub(super) fn ensure_in_group(&self) -> Result<()> {
@@ -101,12 +104,13 @@ impl Committer for Transactor {
     fn commit(&self, outputs: &[Outgoing], positions: &[Position]) -> Result<Option<Vec<u64>>> {
         ensure!(!positions.is_empty(), "only a commit with a position is fenced");
         let kept = self.appender.lock().take();
-        let (used, began) = (kept.map_or_else(|| self.new_appender(), Ok)?, Instant::now());
+        let appender =
+            kept.map_or_else(|| self.signature.producer(&self.settings, &self.group), Ok)?;
+        let began = Instant::now();
         let group = self.consumer.group_metadata().context("not in a group")?;
         // A dropped member's metadata is blank, and brokers do not fence blank metadata.
         self.ensure_in_group()?;
         let positions = self.signed(positions)?;
-        let appender = used.clone();
         let begun = appender.producer.begin_transaction().and_then(|()| appender.send(outputs));
         // If the group's coordinator dies now, the client may wait for ever, whatever timeout it was
         // given. A thread can be left behind, and is fenced like a frozen member if it wakes.
@@ -121,12 +125,20 @@ impl Committer for Transactor {
                 tracing::warn!(parent: &span, %error, "a transaction was aborted and will be tried again");
                 Ok(None)
             });
-            drop(tell.send(ended));
+            // One that is not kept is closed here, where that holds nothing up.
+            if matches!(ended, Ok(Some(_))) && began.elapsed() < PROMPT_COMMIT {
+                drop(tell.send((ended, Some(appender))));
+            } else {
+                drop(tell.send((ended, None)));
+            }
         })?;
-        let ended = told.recv_timeout(LONGEST_COMMIT);
-        let stored = ended.context("Kafka left a transaction unanswered")??;
-        if stored.is_some() && began.elapsed() < PROMPT_COMMIT {
-            *self.appender.lock() = Some(used);
+        let (ended, kept) =
+            told.recv_timeout(LONGEST_COMMIT).context("Kafka left a transaction unanswered")?;
+        *self.appender.lock() = kept;
+        let stored = ended?;
+        match stored {
+            Some(_) => *self.aborted_since.lock() = None,
+            None => self.note_abort()?,
         }
         Ok(stored)
     }
@@ -182,6 +194,18 @@ mod tests {
         let error = (0..5).find_map(|_| commit(&transactor, &at, "next").err()).unwrap();
         assert!(format!("{error:#}").contains("unanswered"), "{error:#}");
         cluster.broker_up(GROUP).unwrap();
+    }
+
+    #[test]
+    fn a_member_that_the_group_has_forgotten_gives_up() {
+        let (cluster, _streams, transactor, at) = cluster();
+        let forgotten = RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID;
+        cluster.request_errors(RDKafkaApiKey::TxnOffsetCommit, &[forgotten; 3]);
+        assert_eq!(commit(&transactor, &at, "next").unwrap(), None);
+        assert_eq!(commit(&transactor, &at, "next").unwrap(), None);
+        thread::sleep(LONGEST_COMMIT);
+        let error = commit(&transactor, &at, "next").unwrap_err();
+        assert!(error.to_string().contains("keeps refusing"), "{error:#}");
     }
 
     #[test]
