@@ -154,7 +154,7 @@ impl Mirror {
     }
 
     pub async fn catch_up(&self, feed: Feed) -> Result<()> {
-        self.reach(feed, self.log.barrier(feed.topic(&self.topics)).await?).await
+        self.reach(feed, self.log.barrier(feed.topic(&self.topics), 0).await?).await
     }
 
     async fn reach(&self, feed: Feed, offset: u64) -> Result<()> {

@@ -123,9 +123,9 @@ pub trait Log: Send + Sync {
     /// Gives the records' offsets once they are durable. After an error some may have been stored.
     fn append(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Result<Vec<u64>>>;
 
-    /// An offset above everything acknowledged so far on a compacted topic of one partition. It may
+    /// An offset above everything acknowledged so far in a partition of a compacted topic. It may
     /// write a record with an empty key, which readers skip.
-    fn barrier(&self, topic: &Topic) -> BoxFuture<'static, Result<u64>>;
+    fn barrier(&self, topic: &Topic, partition: u32) -> BoxFuture<'static, Result<u64>>;
 
     /// The offsets that a partition holds, open transactions included.
     fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>>;

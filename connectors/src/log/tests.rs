@@ -93,7 +93,8 @@ fn a_commit_stores_outputs_with_positions(Fixture { log, topics, _folder }: Fixt
     let mut reader = log.reader((Isolation::Committed, Prefetch::Little), Bell::default()).unwrap();
     reader.follow(table, 0, 0).unwrap();
     assert_eq!(next(&mut *reader, table).1.bytes(), b"done");
-    let barrier = block_on(log.barrier(table)).unwrap();
+    let barrier = block_on(log.barrier(table, 0)).unwrap();
+    assert!(barrier > 0);
     eventually(|| {
         reader.read(table, 0, 10).unwrap();
         (reader.position(table, 0).unwrap() >= barrier).then_some(())

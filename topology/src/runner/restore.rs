@@ -88,7 +88,10 @@ impl Restorer {
     fn open(&self, number: u32) -> Result<(StateFile, u64, u64)> {
         let name = format!("{}-{number}", self.layout.group);
         let file = self.plant.state.open(&name, self.layout.partitions)?;
-        let log = self.plant.log.bounds(&self.changelog, number)?;
+        let mut log = self.plant.log.bounds(&self.changelog, number)?;
+        // A leader that has been replaced without knowing it gives too early an end.
+        let barrier = self.plant.log.barrier(&self.changelog, number);
+        log.end = log.end.max(self.plant.runtime.block_on(barrier)?);
         let saved = file.checkpoint()?;
         // One offset may be the marker of this file's own last transaction.
         let behind = log.end > saved.offset + 1;
@@ -119,11 +122,14 @@ impl Restorer {
         {
             for (_, record) in reader.read(&self.changelog, *number, 100)? {
                 let key = record.key.as_deref().unwrap_or_default();
+                found = true;
+                if key.is_empty() {
+                    continue;
+                }
                 if key.first() == Some(&(Space::Seen as u8)) {
                     seen::index(&partition.file, key, record.value.as_deref())?;
                 }
                 partition.file.set(key, record.value.as_deref())?;
-                found = true;
             }
             partition.reached = reader.position(&self.changelog, *number)?;
         }

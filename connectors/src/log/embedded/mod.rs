@@ -125,7 +125,7 @@ impl Log for EmbeddedLog {
         async move { written?.await? }.boxed()
     }
 
-    fn barrier(&self, topic: &Topic) -> BoxFuture<'static, Result<u64>> {
+    fn barrier(&self, topic: &Topic, _partition: u32) -> BoxFuture<'static, Result<u64>> {
         std::future::ready(self.0.topic(topic).map(|it| it.end.load(Ordering::Acquire))).boxed()
     }
 

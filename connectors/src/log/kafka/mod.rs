@@ -62,10 +62,10 @@ impl Log for KafkaLog {
     }
 
     /// A leader that has been cut off still answers for its end offset, but cannot take a write.
-    fn barrier(&self, topic: &Topic) -> BoxFuture<'static, Result<u64>> {
+    fn barrier(&self, topic: &Topic, partition: u32) -> BoxFuture<'static, Result<u64>> {
         let record = Record::new(Some(Vec::new()), Some(Vec::new()));
-        let written = self.append(vec![Outgoing { topic: topic.clone(), partition: 0, record }]);
-        async move { Ok(written.await?[0] + 1) }.boxed()
+        let written = self.append(vec![Outgoing { topic: topic.clone(), partition, record }]);
+        async move { Ok(written.await?[0]) }.boxed()
     }
 
     fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
