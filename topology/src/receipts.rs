@@ -40,7 +40,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: false,
         is_pressing: false,
-        prefetch: Prefetch::Little,
+        prefetch: Prefetch::Patient,
         linger: Duration::from_millis(200),
     };
     let (bell, encoding) = (Bell::default(), Arc::new(OnceLock::new()));

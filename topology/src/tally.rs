@@ -34,7 +34,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: true,
         is_pressing: false,
-        prefetch: Prefetch::Little,
+        prefetch: Prefetch::Patient,
         linger: Duration::from_millis(250),
     };
     let leading = Arc::new(AtomicBool::new(false));

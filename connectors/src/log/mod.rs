@@ -90,6 +90,9 @@ pub enum Isolation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prefetch {
     Little,
+    /// As little, and a trickle may wait 100 ms to be fetched together. A fetch for each record would
+    /// take the broker's time from those who cannot wait.
+    Patient,
     /// For partitions that are mostly idle or kept short. Each fetch costs a broker something for
     /// every partition, so these are asked for less often; news still comes at once.
     Roomy,

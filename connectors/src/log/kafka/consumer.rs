@@ -112,7 +112,7 @@ impl Streams {
         // A partition that has room again cannot join a fetch that is already waiting, so a longer
         // wait needs a longer queue.
         let (queued_kilobytes, fetched_bytes, wait_ms) = match prefetch {
-            Prefetch::Little => ("192", "131072", "100"),
+            Prefetch::Little | Prefetch::Patient => ("192", "131072", "100"),
             Prefetch::Roomy => ("1024", "131072", "500"),
             Prefetch::Ample => ("1024", "1048576", "100"),
             Prefetch::Much => ("8192", "2097152", "100"),
@@ -122,6 +122,7 @@ impl Streams {
             ("session.timeout.ms", "6000"),
             ("heartbeat.interval.ms", "1000"),
             ("fetch.wait.max.ms", wait_ms),
+            ("fetch.min.bytes", if prefetch == Prefetch::Patient { "65536" } else { "1" }),
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
             // Offsets that a commit has yet to show are asked for again after this.
