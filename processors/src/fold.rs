@@ -1,12 +1,19 @@
 //! From outcomes to delivery state. Outcomes fold by precedence and never by clock, so any order
 //! and any repetition of them gives the same answer.
 
-use std::cmp::{Ordering, Reverse};
+mod later;
+
+use std::{
+    cmp::{Ordering, Reverse},
+    hash::Hash,
+};
 
 use bellwire_schemas::{
     Digest, Millis, Name, Notification, Outcome, Reason, Receipt, Report, Status, Subject,
 };
 use foldhash::{HashMap, HashSet};
+
+pub use self::later::LaterOutcomes;
 
 /// How far a message has got at one address. Of two standings the greater holds, so an address's
 /// state is the `max` over its outcomes.
@@ -79,9 +86,6 @@ pub fn history(reports: Vec<Report>) -> Vec<Notification> {
 /// Removes the `queued` outcomes that others in the same window make needless, and the reports
 /// that this leaves empty. No look-up can tell the difference.
 pub fn drop_superseded(window: &mut Vec<Report>) {
-    let key = |subject: &Subject, outcome: &Outcome, address: Option<Digest>| {
-        (subject.origin, subject.generation, outcome.seat, address)
-    };
     let outcomes = || {
         window.iter().flat_map(|report| report.outcomes.iter().map(move |it| (&report.subject, it)))
     };
@@ -111,6 +115,11 @@ pub fn drop_superseded(window: &mut Vec<Report>) {
         });
         !outcomes.is_empty()
     });
+}
+
+/// One try at a message for one person, and perhaps one of their addresses.
+fn key(subject: &Subject, outcome: &Outcome, address: Option<Digest>) -> impl Eq + Hash + use<> {
+    (subject.origin, subject.generation, outcome.seat, address)
 }
 
 fn address(outcome: &Outcome) -> Option<Digest> {

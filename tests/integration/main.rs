@@ -188,6 +188,7 @@ mod sharing {
 }
 
 mod store {
+    mod flood_backlog;
     mod history_is_paged;
     mod outage_does_not_stop_sending;
     mod write_rate;

@@ -216,4 +216,45 @@ proptest! {
         prop_assert_eq!(notification(thinned.clone()), notification(whole.clone()));
         prop_assert_eq!(history(thinned), history(whole));
     }
+
+    #[test]
+    fn thinning_ends_in_the_same_look_ups_and_shows_no_false_ending_on_the_way(
+        log in prop::collection::vec(any_outcome(), 1..12),
+    ) {
+        let (mut later, mut stored, mut true_so_far) = (LaterOutcomes::default(), vec![], vec![]);
+        later.note(&log);
+        let status = |reports: &[Report]| notification(reports.to_vec()).map(|it| it.status);
+        for next in 0..log.len() {
+            let mut window = vec![log[next].clone()];
+            later.thin(&mut window);
+            stored.extend(window);
+            true_so_far.push(status(&log[..=next]));
+            let shown = status(&stored);
+            prop_assert!(shown.is_none_or(Status::is_pending) || true_so_far.contains(&shown));
+        }
+        prop_assert_eq!(notification(stored.clone()), notification(log.clone()));
+        prop_assert_eq!(history(stored), history(log));
+    }
+}
+
+#[test]
+fn a_later_acceptance_removes_only_its_own_queued() {
+    let others =
+        [said(Queued).to("b"), said(Queued).to("a").replayed(), said(Queued).to("a").request(1)];
+    let mut later = LaterOutcomes::default();
+    later.note(&reports([said(Accepted).to("a")]));
+    let mut window = reports(others.clone().into_iter().chain([said(Queued).to("a")]));
+    later.thin(&mut window);
+    assert_eq!(window, reports(others));
+}
+
+#[test]
+fn a_queued_stays_if_something_would_look_final_before_the_acceptance() {
+    for between in [said(Duplicate).request(1), said(Failed).to("b"), said(Suppressed).to("b")] {
+        let mut later = LaterOutcomes::default();
+        later.note(&reports([between, said(Accepted).to("a")]));
+        let mut window = reports([said(Queued).to("a")]);
+        later.thin(&mut window);
+        assert_eq!(window.len(), 1);
+    }
 }

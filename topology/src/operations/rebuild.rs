@@ -28,7 +28,7 @@ fn write(
     reports: Vec<Report>,
     progress: &mut Progress<RebuildReport>,
 ) -> Result<()> {
-    let window = Window::of(plant, reports);
+    let window = Window::of(plant, reports, None);
     progress.pace(count(&window.kept), plant.settings.store.write_rate)?;
     window.store(plant)?;
     progress.report.outcomes += count(&window.kept) as u64;

@@ -1,6 +1,8 @@
 //! Store: projects outcomes into the delivery-state store, urgent first. While the store is away
 //! only this stage waits.
 
+mod read_ahead;
+
 use std::{collections::BTreeMap, sync::Arc, thread::available_parallelism, time::Duration};
 
 use anyhow::Result;
@@ -8,6 +10,7 @@ use bellwire_connectors::log::{Bell, Prefetch};
 use bellwire_processors::{GiveWay, Pacer, fold};
 use bellwire_schemas::{Lane, Report};
 
+use self::read_ahead::{ReadAhead, is_flood};
 use crate::{
     FrontError,
     callbacks::provider_ids,
@@ -19,6 +22,8 @@ use crate::{
 /// Rows are far cheaper in large batches, and a `queued` that is superseded in time is never written.
 const GATHER_FOR: Duration = Duration::from_millis(250);
 pub const MOST_OUTCOMES: usize = 20_000;
+/// Reading ahead goes on for so long after the last sign of a flood.
+const FLOOD_LINGERS: Duration = Duration::from_secs(5);
 pub const GROUP: &str = "store";
 
 pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
@@ -28,7 +33,7 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         partitions: plant.topics.partitions,
         stateful: false,
         is_pressing: false,
-        prefetch: Prefetch::Little,
+        prefetch: Prefetch::Patient,
         linger: IDLE,
     };
     let shared = plant.clone();
@@ -39,6 +44,8 @@ pub fn spawn(plant: &Arc<Plant>) -> Result<Worker> {
         next_write: Duration::ZERO,
         pacer: Pacer::default(),
         give_way: GiveWay::new(available_parallelism().map_or(1, usize::from)),
+        flood_until: Duration::ZERO,
+        ahead: None,
     })
 }
 
@@ -51,9 +58,14 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn of(plant: &Plant, mut reports: Vec<Report>) -> Self {
+    pub fn of(plant: &Plant, mut reports: Vec<Report>, ahead: Option<&mut ReadAhead>) -> Self {
+        // First, since an earlier try may have stored rows that must now be removed.
+        let withheld = erased::take(plant, &mut reports);
+        if let Some(ahead) = ahead {
+            ahead.thin(&mut reports);
+        }
         fold::drop_superseded(&mut reports);
-        Self { withheld: erased::take(plant, &mut reports), kept: reports.into() }
+        Self { withheld, kept: reports.into() }
     }
 
     /// It blocks, and may be repeated.
@@ -76,6 +88,9 @@ struct Projection {
     /// Of all but urgent outcomes.
     pacer: Pacer,
     give_way: GiveWay,
+    flood_until: Duration,
+    /// Only in a flood.
+    ahead: Option<ReadAhead>,
 }
 
 impl Projection {
@@ -106,14 +121,28 @@ impl Projection {
         if outcomes < MOST_OUTCOMES && self.pacer.wait_at(rate, now).is_zero() {
             self.give_way.caught_up(now);
         }
-        self.window = Window::of(&self.plant, window);
+        if is_flood(&window) {
+            self.flood_until = now + FLOOD_LINGERS;
+        }
+        self.window = Window::of(&self.plant, window, self.ahead.as_mut());
         Ok(outcomes >= MOST_OUTCOMES)
+    }
+
+    fn read_ahead(&mut self, desk: &mut Desk) -> Result<()> {
+        if uptime() < self.flood_until {
+            let mut ahead =
+                self.ahead.take().map_or_else(|| ReadAhead::open(&self.plant, desk), Ok)?;
+            ahead.read(desk)?;
+            self.ahead = Some(ahead);
+        }
+        Ok(())
     }
 }
 
 impl Stage for Projection {
     fn step(&mut self, desk: &mut Desk) -> Result<Duration> {
         let began = uptime();
+        self.ahead.take_if(|_| began >= self.flood_until);
         if began < self.next_write {
             return Ok(self.next_write - began);
         }
@@ -131,11 +160,15 @@ impl Stage for Projection {
             desk.advance(partition, lane, end)?;
         }
         self.window = Window::default();
+        if let Err(error) = self.read_ahead(desk) {
+            tracing::warn!("storing a backlog without reading ahead: {error:#}");
+        }
         self.next_write = if behind { began } else { began + GATHER_FOR };
         Ok(Duration::ZERO)
     }
 
     fn forget(&mut self, partition: u32) {
         self.ends.retain(|(number, _), _| *number != partition);
+        self.ahead = None;
     }
 }
