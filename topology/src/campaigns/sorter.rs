@@ -3,7 +3,7 @@
 //! Rows are spilled to disk by person, and their addresses' digests by address. Each bucket is then
 //! small enough to sort in memory.
 
-use std::path::Path;
+use std::{path::Path, sync::mpsc, thread};
 
 use anyhow::{Context, Result};
 use bellwire_connectors::spill::Spill;
@@ -32,7 +32,6 @@ struct Claim {
 
 pub struct Sorter {
     partitions: u32,
-    buckets: usize,
     buckets_per_band: usize,
     rows: u64,
     /// For each partition, its rows and their size.
@@ -51,7 +50,6 @@ impl Sorter {
         let buckets = buckets_per_band * bands;
         Ok(Self {
             partitions,
-            buckets,
             buckets_per_band,
             rows: 0,
             load: vec![(0, 0); partitions as usize],
@@ -89,6 +87,10 @@ impl Sorter {
         Ok(())
     }
 
+    fn buckets(&self) -> usize {
+        self.buckets_per_band * (band(self.partitions - 1) + 1)
+    }
+
     /// The most rows, and the most bytes, that any partition has.
     pub fn heaviest(&self) -> (usize, usize) {
         self.load.iter().fold((0, 0), |most, load| (most.0.max(load.0), most.1.max(load.1)))
@@ -109,17 +111,23 @@ impl Sorter {
                 }
             }
         }
-        for bucket in 0..self.buckets {
-            self.merge(bucket)?.into_iter().try_for_each(|(partition, it)| visit(partition, it))?;
-        }
-        Ok(())
+        // The next bucket is merged while the last is visited.
+        let (merged, to_visit) = mpsc::sync_channel(0);
+        thread::scope(|scope| {
+            thread::Builder::new().name("merge".into()).spawn_scoped(scope, move || {
+                (0..self.buckets()).all(|bucket| merged.send(self.merge(bucket)).is_ok())
+            })?;
+            to_visit.into_iter().try_for_each(|members| {
+                members?.into_iter().try_for_each(|(partition, it)| visit(partition, it))
+            })
+        })
     }
 
     /// A row keeps its partition even if it loses the address that chose it, or bands would mix.
     fn merge(&mut self, bucket: usize) -> Result<Vec<(u32, Member)>> {
         let lost: HashSet<(u64, Digest)> =
             internal::unpack(&self.losses.take(bucket)?).collect::<Result<_, _>>()?;
-        let expected = self.rows as usize / self.buckets * 9 / 8;
+        let expected = self.rows as usize / self.buckets() * 9 / 8;
         let mut members = Vec::<(u32, Member)>::with_capacity(expected);
         let mut places = HashMap::with_capacity(expected);
         for entry in internal::unpack::<(u64, u32, Member)>(&self.people.take(bucket)?) {
