@@ -15,6 +15,8 @@ use crate::topics::Topics;
 /// A transaction this large still commits well within its timeout.
 const FULL_BYTES: usize = 8 << 20;
 const BYTES_PER_OUTCOME: usize = 128;
+/// In memory, here and in the log's client. It is more than a receipt's own bytes.
+const BYTES_PER_RECORD: usize = 320;
 const LARGEST_DEAD_LETTER: usize = 2 << 20;
 
 pub struct Outbox {
@@ -33,7 +35,7 @@ impl Outbox {
 
     /// Gives the record's place among the offsets of the commit.
     pub fn push(&mut self, topic: &Topic, partition: u32, record: Record) -> usize {
-        self.expect(record.bytes().len());
+        self.expect(record.bytes().len() + BYTES_PER_RECORD);
         self.records.push(Outgoing { topic: topic.clone(), partition, record });
         self.records.len() - 1
     }
