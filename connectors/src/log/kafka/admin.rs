@@ -92,34 +92,26 @@ impl Admin {
 
     /// A partition that is new, or whose broker has died, is briefly without a leader. And this
     /// client goes on asking a dead leader until it is made to look for the new one.
-    fn ask_leaders<T>(
-        &self,
-        topics: &[Topic],
-        ask: impl Fn(Duration) -> KafkaResult<T>,
-    ) -> KafkaResult<T> {
-        let (deadline, mut wait) = (Instant::now() + PATIENCE, PATIENCE / 5);
-        loop {
-            match ask(wait) {
-                Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(100)),
-                found => return found,
-            }
-            wait = PATIENCE / 2;
-            for topic in topics {
-                self.inspector.fetch_metadata(Some(&self.settings.full_name(topic)), wait)?;
-            }
-        }
-    }
-
     fn offsets_for_times(
         &self,
         topics: &[Topic],
         times: &TopicPartitionList,
     ) -> KafkaResult<TopicPartitionList> {
-        self.ask_leaders(topics, |wait| {
-            let found = self.inspector.offsets_for_times(times.clone(), wait)?;
-            found.elements().iter().try_for_each(|entry| entry.error())?;
-            Ok(found)
-        })
+        let (deadline, mut wait) = (Instant::now() + PATIENCE, PATIENCE / 5);
+        loop {
+            let found = self.inspector.offsets_for_times(times.clone(), wait).and_then(|found| {
+                found.elements().iter().try_for_each(|entry| entry.error())?;
+                Ok(found)
+            });
+            if found.is_ok() || Instant::now() >= deadline {
+                return found;
+            }
+            thread::sleep(Duration::from_millis(100));
+            wait = PATIENCE / 2;
+            for topic in topics {
+                self.inspector.fetch_metadata(Some(&self.settings.full_name(topic)), wait)?;
+            }
+        }
     }
 
     /// `None` if no record is that recent.
@@ -134,16 +126,20 @@ impl Admin {
         })
     }
 
+    fn edge(&self, topic: &Topic, partition: u32, edge: Offset) -> Result<u64> {
+        self.offset_for(topic, partition, edge)?.context("no offset came")
+    }
+
     /// The client's own call for this asks two questions, and if only the first is refused it
     /// reports an empty partition.
     pub(super) fn bounds(&self, topic: &Topic, partition: u32) -> Result<Range<u64>> {
-        let ask = |edge| self.offset_for(topic, partition, edge)?.context("no offset came");
-        Ok(ask(Offset::Beginning)?..ask(Offset::End)?)
+        Ok(self.edge(topic, partition, Offset::Beginning)?
+            ..self.edge(topic, partition, Offset::End)?)
     }
 
     pub(super) fn offset_at(&self, topic: &Topic, partition: u32, since: Millis) -> Result<u64> {
         // Asked first, so that a record that lands between the two questions is not passed over.
-        let end = self.bounds(topic, partition)?.end;
+        let end = self.edge(topic, partition, Offset::End)?;
         Ok(self.offset_for(topic, partition, Offset::Offset(since.0.max(0)))?.unwrap_or(end))
     }
 

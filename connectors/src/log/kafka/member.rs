@@ -20,7 +20,6 @@ use crate::log::{
 const PROMPTLY: Duration = Duration::from_millis(250);
 
 pub(super) struct KafkaMember {
-    group: String,
     streams: Streams,
     transactor: Arc<Transactor>,
     inputs: Vec<Topic>,
@@ -41,13 +40,7 @@ impl KafkaMember {
         let streams = Streams::new(settings, group, (Isolation::Committed, prefetch), bell)?;
         let transactor = Arc::new(Transactor::new(&streams, group, Signature::random())?);
         streams.consumer.subscribe(&[&settings.full_name(first)])?;
-        Ok(Self {
-            group: group.into(),
-            streams,
-            transactor,
-            inputs: inputs.to_vec(),
-            unanswered: None,
-        })
+        Ok(Self { streams, transactor, inputs: inputs.to_vec(), unanswered: None })
     }
 
     fn each_input(&self, partitions: &[u32]) -> impl Iterator<Item = (&Topic, u32)> {
@@ -65,14 +58,15 @@ impl KafkaMember {
             return Ok(Vec::new());
         }
         let (Streams { consumer, settings, .. }, wanted) = (&self.streams, self.list(partitions)?);
+        let group = &self.transactor.group;
         let found = if let Ok(found) = consumer.committed_offsets(wanted.clone(), PROMPTLY) {
             // A transaction may hold records and no offsets yet.
-            fence_signers(settings, &self.group, &found)?;
+            fence_signers(settings, group, &found)?;
             found
         } else {
-            let inspector = group_inspector(settings, &self.group)?;
+            let inspector = group_inspector(settings, group)?;
             if let Ok(earlier) = inspector.committed_offsets(wanted.clone(), PATIENCE) {
-                fence_signers(settings, &self.group, &earlier)?;
+                fence_signers(settings, group, &earlier)?;
             }
             consumer.committed_offsets(wanted, 3 * PATIENCE)?
         };

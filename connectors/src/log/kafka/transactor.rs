@@ -36,7 +36,7 @@ pub(super) struct Transactor {
     /// aborted. And a request that arrives late would end the next transaction halfway.
     pub(super) appender: Mutex<Option<Appender>>,
     aborted_since: Mutex<Option<Instant>>,
-    group: String,
+    pub(super) group: String,
     settings: Arc<KafkaSettings>,
     signature: Signature,
     /// The partitions that the group has asked for.
@@ -90,10 +90,8 @@ fn conclude(
     producer.send_offsets_to_transaction(positions, group, PATIENCE)?;
     let offsets = delivery.blocking_recv().map_err(|_| KafkaError::Canceled)??;
     // If the client still counts anything as in flight, the commit sleeps for 100 ms.
-    for _ in 0..100 {
-        if producer.in_flight_count() == 0 {
-            break;
-        }
+    let deadline = Instant::now() + Duration::from_millis(100);
+    while producer.in_flight_count() > 0 && Instant::now() < deadline {
         thread::sleep(Duration::from_micros(50));
     }
     producer.commit_transaction(Timeout::Never)?;
