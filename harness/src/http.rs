@@ -16,6 +16,12 @@ static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| {
     builder.redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build().unwrap()
 });
 
+/// A field of a URL-encoded form.
+pub fn form_field(form: &str, name: &str) -> Option<String> {
+    let url = reqwest::Url::parse(&format!("form:?{form}")).ok()?;
+    url.query_pairs().find(|(its, _)| its == name).map(|(_, value)| value.into())
+}
+
 #[derive(Clone)]
 pub struct Client {
     pub url: String,

@@ -27,7 +27,7 @@ use std::{
 pub use command::{Ran, run};
 pub use formats::{assert_lines_kept, kept_texts, kept_versions};
 pub use fuzz::{fuzz, mutations};
-pub use http::{Call, Client, Reply};
+pub use http::{Call, Client, Reply, form_field};
 pub use kafka::{Kafka, Letter, Tap};
 pub use moto::Moto;
 pub use node::{Launch, Node};

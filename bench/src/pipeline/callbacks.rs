@@ -6,10 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use bellwire_harness::{Node, Rig};
+use bellwire_harness::{Node, Rig, form_field};
 use bellwire_sandbox::{Callback, Provider, Received};
 use bellwire_schemas::{Lane, Status, campaign::CampaignView};
-use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::{
@@ -38,8 +37,7 @@ impl Call {
         let Received { address, body, reply_id, .. } = message;
         Some(match caller {
             Caller::Twilio => {
-                let form = Url::parse(&format!("form:?{body}")).ok()?;
-                let (_, url) = form.query_pairs().find(|(name, _)| name == "StatusCallback")?;
+                let url = form_field(body, "StatusCallback")?;
                 let sid = reply_id.as_ref()?;
                 let signed = rig.sandbox.twilio_status(&url, sid, address, "delivered", None);
                 Self::Status(Callback { url: url.replace(PUBLIC_URL, &node.url), ..signed })

@@ -1,7 +1,6 @@
 //! Configures the providers that call back, and finds what their callbacks must name.
 
 pub use bellwire_sandbox::{Callback, Callbacks, Envelope, Provider::Sns, Received};
-use reqwest::Url;
 
 pub use crate::support::*;
 
@@ -83,12 +82,6 @@ pub fn arrival(rig: &Rig, address: &str) -> Received {
     wait_for("the provider to get the message", || rig.sandbox.received_by(address).pop())
 }
 
-/// A field of a form.
-pub fn field(form: &str, name: &str) -> String {
-    let url = Url::parse(&format!("form:?{form}")).unwrap();
-    url.query_pairs().find(|(its, _)| its == name).unwrap().1.into()
-}
-
 /// The path at the node for a public URL.
 pub fn path(url: &str) -> &str {
     url.strip_prefix(PUBLIC_URL).unwrap()
@@ -116,7 +109,7 @@ pub fn failure(rig: &Rig, number: u64, kind: &str) -> Envelope {
 #[track_caller]
 pub fn status(rig: &Rig, number: u64, status: &str, code: Option<&str>) -> Callback {
     let Received { address, reply_id, body, .. } = arrival(rig, &phone(number));
-    let url = field(&body, "StatusCallback");
+    let url = form_field(&body, "StatusCallback").unwrap();
     rig.sandbox.twilio_status(&url, &reply_id.unwrap(), &address, status, code)
 }
 
