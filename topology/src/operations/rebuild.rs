@@ -1,6 +1,7 @@
 //! Writes the log's outcomes to the store again, beside the stage that keeps it up to date.
 
 use anyhow::Result;
+use bellwire_processors::fold;
 use bellwire_schemas::{
     Name, Report,
     operations::{RebuildReport, RebuildRequest},
@@ -28,10 +29,12 @@ fn write(
     reports: Vec<Report>,
     progress: &mut Progress<RebuildReport>,
 ) -> Result<()> {
-    let window = Window::of(plant, reports, None);
+    let mut window = Window::of(plant, reports, None);
     progress.pace(count(&window.kept), plant.settings.store.write_rate)?;
     window.store(plant)?;
     progress.report.outcomes += count(&window.kept) as u64;
+    // So that both counts are of the same kind.
+    fold::drop_superseded(&mut window.withheld);
     progress.report.erased += count(&window.withheld) as u64;
     Ok(())
 }
