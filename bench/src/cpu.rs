@@ -68,16 +68,14 @@ fn threads(process: u32) -> Result<impl Iterator<Item = (String, PathBuf)>> {
         .filter_map(|task| Some((fs::read_to_string(task.join("comm")).ok()?.trim().into(), task))))
 }
 
-/// The time so far of the threads that have these names, over all the processes.
-pub fn of_threads(processes: &[u32], names: &[&str]) -> Result<Usage> {
+/// The time so far of the process's threads that have these names.
+pub fn of_threads(process: u32, names: &[&str]) -> Result<Usage> {
     let mut usage: Vec<_> = names.iter().map(|name| (name.to_string(), Duration::ZERO)).collect();
-    for process in processes {
-        for (name, folder) in threads(*process)? {
-            if let Some((_, time)) = usage.iter_mut().find(|(wanted, _)| *wanted == name) {
-                // In nanoseconds: some use less than a tick.
-                let stat = fs::read_to_string(folder.join("schedstat"))?;
-                *time += Duration::from_nanos(stat.split(' ').next().unwrap_or_default().parse()?);
-            }
+    for (name, folder) in threads(process)? {
+        if let Some((_, time)) = usage.iter_mut().find(|(wanted, _)| *wanted == name) {
+            // In nanoseconds: some use less than a tick.
+            let stat = fs::read_to_string(folder.join("schedstat"))?;
+            *time += Duration::from_nanos(stat.split(' ').next().unwrap_or_default().parse()?);
         }
     }
     Ok(Usage(usage))

@@ -107,7 +107,8 @@ fn spread(plan: &Plan, name: &str, size: usize, count: u64) -> Result<Row> {
     Ok(row)
 }
 
-/// Waits until the store has it all. Also gives the time of [`THREADS`].
+/// Waits until the store has it all. Also gives the time of each of [`THREADS`] in the process where
+/// it is busiest.
 fn send(
     plan: &Plan,
     rig: &Rig,
@@ -127,7 +128,9 @@ fn send(
     };
     let ids: Vec<_> = nodes.iter().map(|node| node.process.id()).collect();
     let meter = Meter::new(names.iter().copied().zip(ids.clone()).chain(pipeline::servers()))?;
-    let threads = || cpu::of_threads(&ids, &THREADS.map(|(name, _)| name));
+    let threads = || -> Result<Vec<_>> {
+        ids.iter().map(|id| cpu::of_threads(*id, &THREADS.map(|(name, _)| name))).collect()
+    };
     let (backlog, arrivals) =
         (Backlog::new(rig, lane)?, Arrivals { sandbox: &rig.sandbox, provider });
     cpu::await_calm(plan)?;
@@ -139,5 +142,8 @@ fn send(
     }
     arrivals.await_addresses(count)?;
     let cpu = backlog.await_drained(&meter)?.cpu.since(&before);
-    Ok((arrivals.judge(count, began, cpu)?, threads()?.since(&threads_before)))
+    let each = threads()?.into_iter().zip(threads_before).map(|(now, then)| now.since(&then).0);
+    let busiest =
+        each.reduce(|most, next| most.into_iter().zip(next).map(|(a, b)| a.max(b)).collect());
+    Ok((arrivals.judge(count, began, cpu)?, Usage(busiest.unwrap_or_default())))
 }
