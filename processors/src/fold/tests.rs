@@ -258,3 +258,13 @@ fn a_queued_stays_if_something_would_look_final_before_the_acceptance() {
         assert_eq!(window.len(), 1);
     }
 }
+
+#[test]
+fn a_queued_stays_after_a_failure_of_the_same_id() {
+    let mut later = LaterOutcomes::default();
+    later.thin(&mut reports([said(Suppressed).user(Some("other")).to("b")]));
+    later.note(&reports([said(Accepted).to("a")]));
+    let mut window = reports([said(Queued).to("a")]);
+    later.thin(&mut window);
+    assert_eq!(window.len(), 1);
+}
